@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(tessera VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TESSERA_CUDA "Build the CUDA bodies; needs a StarPU that was built with CUDA" OFF)
+option(TESSERA_TESTS "Build the tests and examples" OFF)
+option(TESSERA_BENCHMARKS "Build the benchmarks and their peers" OFF)
+option(TESSERA_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(TESSERA_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-fno-math-errno>")
+if(TESSERA_WERROR)
+  set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+endif()
+if(TESSERA_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(cmake/dependencies.cmake)
+
+add_subdirectory(matrix)
+if(TESSERA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

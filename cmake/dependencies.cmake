@@ -1,0 +1,35 @@
+# Finds every dependency on CMAKE_PREFIX_PATH or the system's paths. Nothing is downloaded.
+
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(fmt REQUIRED)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(StarPU REQUIRED IMPORTED_TARGET starpu-1.4)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
+pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+
+# Makes the target external::NAME for a library that ships no package file.
+function(tessera_find_library name header)
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES suitesparse REQUIRED)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  add_library(external::${name} UNKNOWN IMPORTED)
+  set_target_properties(external::${name} PROPERTIES
+    IMPORTED_LOCATION ${${name}_LIBRARY}
+    INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+endfunction()
+
+tessera_find_library(amd amd.h)
+tessera_find_library(colamd colamd.h)
+tessera_find_library(metis metis.h)
+
+if(TESSERA_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+  endif()
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+  enable_language(CUDA)
+  find_package(CUDAToolkit REQUIRED)
+endif()

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include <tessera/error.hpp>
+#include <tessera/types.hpp>
+
+namespace tessera {
+
+/// A column-major matrix in memory that someone else owns. A vector is a matrix of one column.
+template <class T>
+class MatrixView {
+ public:
+  MatrixView() = default;
+  /// Column j starts at data + j * stride; the stride is the BLAS leading dimension.
+  MatrixView(T* data, Index rows, Index cols, Index stride)
+      : data_(data), rows_(rows), cols_(cols), stride_(stride) {}
+  MatrixView(T* data, Index rows, Index cols) : MatrixView(data, rows, cols, rows) {}
+
+  operator MatrixView<const T>() const requires(!std::is_const_v<T>) { return {data_, rows_, cols_, stride_}; }
+
+  T* data() const { return data_; }
+  Index rows() const { return rows_; }
+  Index cols() const { return cols_; }
+  Index stride() const { return stride_; }
+  Index size() const { return rows_ * cols_; }
+
+  T& operator()(Index i, Index j) const { return data_[i + j * stride_]; }
+  /// Entry i of the first column.
+  T& operator[](Index i) const { return data_[i]; }
+
+  std::span<T> column(Index j) const { return {data_ + j * stride_, static_cast<std::size_t>(rows_)}; }
+  MatrixView block(Index first_row, Index first_col, Index rows, Index cols) const {
+    return {data_ + first_row + first_col * stride_, rows, cols, stride_};
+  }
+
+ private:
+  T* data_ = nullptr;
+  Index rows_ = 0;
+  Index cols_ = 0;
+  Index stride_ = 0;
+};
+
+namespace detail {
+/// rows × cols. Throws InputError if a size is negative or that many elements have no address.
+Index checked_size(Index rows, Index cols, std::size_t element_bytes);
+/// Throws InputError unless these describe a view: sizes, stride and a pointer if there are entries.
+void check_view(const void* data, Index rows, Index cols, Index stride, std::size_t element_bytes);
+}  // namespace detail
+
+/// A column-major matrix that owns its entries. They start as zeros.
+template <class T>
+class DenseMatrix {
+ public:
+  DenseMatrix() = default;
+  DenseMatrix(Index rows, Index cols)
+      : rows_(rows), cols_(cols), values_(detail::checked_size(rows, cols, sizeof(T))) {}
+
+  Index rows() const { return rows_; }
+  Index cols() const { return cols_; }
+  std::span<T> values() { return values_; }
+  std::span<const T> values() const { return values_; }
+
+  T& operator()(Index i, Index j) { return values_[i + j * rows_]; }
+  const T& operator()(Index i, Index j) const { return values_[i + j * rows_]; }
+
+  MatrixView<T> view() { return {values_.data(), rows_, cols_}; }
+  MatrixView<const T> view() const { return {values_.data(), rows_, cols_}; }
+  operator MatrixView<T>() { return view(); }
+  operator MatrixView<const T>() const { return view(); }
+
+ private:
+  Index rows_ = 0;
+  Index cols_ = 0;
+  std::vector<T> values_;
+};
+
+/// The Euclidean norm, without overflow or underflow on the way. Not finite if an entry is not.
+template <Scalar T>
+double norm(std::span<const T> values);
+
+}  // namespace tessera

@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# The Debian packages that each job needs, and how the missing ones are installed.
+
+say() { printf 'tessera set-up: %s\n' "$*" >&2; }
+die() {
+  say "$*"
+  exit 1
+}
+
+# packages_for JOB prints the packages of one job: run, test, bench, lint or bundle.
+packages_for() {
+  case $1 in
+    run)
+      echo g++ make cmake ninja-build pkg-config libhwloc-dev libopenblas-pthread-dev \
+        libsuitesparse-dev libmetis-dev libspdlog-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
+      ;;
+    test) echo libgtest-dev libgmock-dev liblapacke-dev ;;
+    bench) ;;
+    lint) echo git clang-format clang-tidy shellcheck libomp-dev ;;
+    bundle) echo patchelf xz-utils ;;
+    *) die "unknown job '$1'" ;;
+  esac
+}
+
+is_installed() {
+  [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+# install_packages JOB... installs what those jobs lack, and asks for root only if something is missing.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not a Debian system, so no packages are installed; docs/building.md lists the dependencies"
+    return
+  fi
+  local job package missing=() as_root=()
+  for job in "$@"; do
+    for package in $(packages_for "$job"); do
+      is_installed "$package" || missing+=("$package")
+    done
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local advice="ask an administrator to run: apt-get install ${missing[*]}"
+  say "installing ${missing[*]} (about a minute)"
+  if ((EUID != 0)); then
+    as_root=(sudo)
+    { sudo -n true || { [[ -t 0 ]] && sudo -v; }; } 2>/dev/null ||
+      die "packages are missing and sudo is not available; $advice"
+  fi
+  as_root+=(env DEBIAN_FRONTEND=noninteractive)
+  # An interrupted installation leaves packages unconfigured, and apt refuses to go on until they are.
+  "${as_root[@]}" dpkg --configure -a >&2 || true
+  # One unreachable third-party source fails the update but does not prevent the installation.
+  "${as_root[@]}" apt-get -qq update >&2 || true
+  "${as_root[@]}" apt-get -qq -y --no-install-recommends -o Dpkg::Use-Pty=0 install "${missing[@]}" >/dev/null ||
+    die "the packages could not be installed; $advice"
+}
