@@ -2,6 +2,18 @@ add_library(tessera_matrix STATIC
   src/accuracy.cpp
   src/dense.cpp
   src/error.cpp
+  src/generate.cpp
+  src/io/assembly.cpp
+  src/io/file_writer.cpp
+  src/io/fortran.cpp
+  src/io/header.cpp
+  src/io/line_reader.cpp
+  src/io/matrix_file.cpp
+  src/io/matrix_market.cpp
+  src/io/output_file.cpp
+  src/io/plain_column.cpp
+  src/io/rutherford_boeing.cpp
+  src/io/text.cpp
   src/sparse.cpp)
 target_include_directories(tessera_matrix PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(tessera_matrix PUBLIC cxx_std_20)

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <tessera/error.hpp>
@@ -19,7 +20,9 @@ class MatrixView {
       : data_(data), rows_(rows), cols_(cols), stride_(stride) {}
   MatrixView(T* data, Index rows, Index cols) : MatrixView(data, rows, cols, rows) {}
 
-  operator MatrixView<const T>() const requires(!std::is_const_v<T>) { return {data_, rows_, cols_, stride_}; }
+  operator MatrixView<const T>() const requires(!std::is_const_v<T>) {
+    return {data_, rows_, cols_, stride_};
+  }
 
   T* data() const { return data_; }
   Index rows() const { return rows_; }
@@ -57,6 +60,13 @@ class DenseMatrix {
   DenseMatrix() = default;
   DenseMatrix(Index rows, Index cols)
       : rows_(rows), cols_(cols), values_(detail::checked_size(rows, cols, sizeof(T))) {}
+  /// Takes over the entries, column after column, and throws InputError unless there are rows × cols.
+  DenseMatrix(Index rows, Index cols, std::vector<T> values)
+      : rows_(rows), cols_(cols), values_(std::move(values)) {
+    if (std::ssize(values_) != detail::checked_size(rows, cols, sizeof(T))) {
+      throw InputError("a dense matrix needs one value for each row of each column");
+    }
+  }
 
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }

@@ -15,6 +15,9 @@ using Index32 = std::int32_t;
 /// The most rows or columns that a sparse matrix may have. Its entries are counted in 64 bits.
 inline constexpr Index max_dimension = std::numeric_limits<Index32>::max() - 1;
 
+/// As a limit in bytes, it leaves only the machine's physical memory as a bound.
+inline constexpr std::size_t no_memory_limit = std::numeric_limits<std::size_t>::max();
+
 template <class T>
 inline constexpr bool is_complex = false;
 template <class T>

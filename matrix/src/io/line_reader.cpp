@@ -1,0 +1,129 @@
+#include "line_reader.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+#include <fmt/core.h>
+
+#include <tessera/error.hpp>
+
+#include "../memory_limit.hpp"
+
+namespace tessera::io {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::size_t block_bytes = 256 << 10;
+constexpr std::size_t longest_line = 16 << 20;
+
+struct Signature {
+  std::size_t offset;
+  std::string_view bytes;
+  std::string_view cause;
+};
+
+constexpr std::array signatures = {
+    Signature{0, "\xff\xfe", "the file is UTF-16 text; save it as UTF-8"},
+    Signature{0, "\xfe\xff", "the file is UTF-16 text; save it as UTF-8"},
+    Signature{0, "PK\x03\x04", "the file is a zip archive or a spreadsheet; unpack it or save it as text"},
+    Signature{257, "ustar\0"sv, "the file is a tar archive; unpack it first"},
+    Signature{257, "ustar  \0"sv, "the file is a tar archive; unpack it first"},
+};
+
+/// Why a file that starts so is not text that can be read; empty if it is.
+std::string_view why_not_text(std::string_view start) {
+  if (start.empty()) return "the file is empty";
+  for (const auto& [offset, bytes, cause] : signatures) {
+    if (start.size() > offset && start.substr(offset).starts_with(bytes)) return cause;
+  }
+  if (start.substr(0, 512).find('\0') != std::string_view::npos) {
+    return "the file is binary or UTF-16; save it as UTF-8 text, plain or gzipped";
+  }
+  return {};
+}
+
+}  // namespace
+
+LineReader::LineReader(const std::filesystem::path& path, std::size_t memory_limit)
+    : name_(printable(path.native())),
+      memory_limit_(detail::usable_bytes(memory_limit)),
+      file_(nullptr, gzclose),
+      buffer_(block_bytes) {
+  std::error_code unknown;
+  if (std::filesystem::is_directory(path, unknown)) fail("this is a directory, not a file");
+  file_.reset(gzopen(path.c_str(), "rbe"));
+  if (!file_) fail("cannot open the file: " + std::generic_category().message(errno));
+  gzbuffer(file_.get(), block_bytes / 4);
+
+  read_block();
+  if (preview().starts_with("\xef\xbb\xbf")) begin_ = 3;
+  if (const std::string_view cause = why_not_text(preview()); !cause.empty()) fail(cause);
+}
+
+bool LineReader::next(std::string_view& line) {
+  std::size_t length = preview().find('\n');
+  while (length == std::string_view::npos && read_block()) length = preview().find('\n');
+  if (begin_ == end_) return false;
+  line = preview().substr(0, length);
+  begin_ = std::min(begin_ + line.size() + 1, end_);
+  ++line_number_;
+  return true;
+}
+
+bool LineReader::read_block() {
+  std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+  end_ -= begin_;
+  begin_ = 0;
+  if (end_ == buffer_.size()) {
+    if (end_ >= longest_line) fail_at(line_number_ + 1, "the line is longer than 16 MiB");
+    require_memory(3.0 * end_);
+    buffer_.resize(2 * end_);
+  }
+
+  const int count = gzread(file_.get(), buffer_.data() + end_, buffer_.size() - end_);
+  int error = Z_OK;
+  gzerror(file_.get(), &error);
+  if (error == Z_ERRNO) fail("cannot read the file: " + std::generic_category().message(errno));
+  if (error == Z_MEM_ERROR) throw std::bad_alloc();
+  if (error == Z_BUF_ERROR) fail_at(0, "the gzip data is truncated; copy or download the file again");
+  if (error != Z_OK || count < 0) fail_at(0, "the gzip data is corrupt; copy or download the file again");
+
+  end_ += count;
+  normalize_line_ends(end_ - count);
+  return count > 0;
+}
+
+void LineReader::normalize_line_ends(std::size_t first) {
+  if (!after_carriage_return_ && std::memchr(buffer_.data() + first, '\r', end_ - first) == nullptr) return;
+  std::size_t kept = first;
+  for (std::size_t k = first; k < end_; ++k) {
+    const char c = buffer_[k];
+    if (c != '\n' || !after_carriage_return_) buffer_[kept++] = c == '\r' ? '\n' : c;
+    after_carriage_return_ = c == '\r';
+  }
+  end_ = kept;
+}
+
+void LineReader::fail_at(Index line, std::string_view cause) const {
+  throw InputError(line > 0 ? fmt::format("{}:{}: {}", name_, line, cause)
+                            : fmt::format("{}: {}", name_, cause));
+}
+
+void LineReader::require_memory(double bytes) const {
+  if (bytes > memory_limit_) throw MemoryError("reading " + name_, bytes, memory_limit_);
+}
+
+Index LineReader::integer(std::string_view text, std::string_view what) const {
+  if (const std::optional<Index> value = parse_integer(text)) return *value;
+  if (text.empty()) fail(fmt::format("the {} is missing", what));
+  const bool digits = std::all_of(text.begin(), text.end(), is_digit);
+  fail(fmt::format("{} {} is {}", what, quote(text), digits ? "too large" : "not written as a whole number"));
+}
+
+}  // namespace tessera::io

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <tessera/types.hpp>
+
+#include "text.hpp"
+
+struct gzFile_s;
+
+namespace tessera::io {
+
+/// The lines of a file, gzipped or not, and the errors that name a place in it.
+/// Lines end in LF, CRLF or CR, and a UTF-8 byte order mark is dropped.
+class LineReader {
+ public:
+  /// Refuses what cannot be opened, is empty or is not text.
+  LineReader(const std::filesystem::path& path, std::size_t memory_limit);
+
+  /// Before the first call of next(), the first block of the file, with its lines ending in LF.
+  std::string_view preview() const { return {buffer_.data() + begin_, end_ - begin_}; }
+  /// False at the end of the file. The line lasts until the next call.
+  bool next(std::string_view& line);
+  /// Of the line last given, counted from 1.
+  Index line_number() const { return line_number_; }
+
+  /// These throw InputError as "path:line: cause".
+  [[noreturn]] void fail(std::string_view cause) const { fail_at(line_number_, cause); }
+  [[noreturn]] void fail_at(Index line, std::string_view cause) const;
+  /// Throws MemoryError if reading the file may not take this much.
+  void require_memory(double bytes) const;
+
+  /// A whole number from the current line; `what` names it in an error.
+  Index integer(std::string_view text, std::string_view what) const;
+  /// A finite number from the current line.
+  template <class R>
+  R real(std::string_view text) const {
+    R value = 0;
+    if (const Parsed result = parse_real(text, value); result != Parsed::number)
+      fail(explain<R>(result, text));
+    return value;
+  }
+
+ private:
+  /// Appends to the unread text; false at the end of the file.
+  bool read_block();
+  void normalize_line_ends(std::size_t first);
+
+  std::string name_;
+  double memory_limit_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  /// The unread text is buffer_[begin_] to buffer_[end_ - 1].
+  std::vector<char> buffer_;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+  /// A CRLF may straddle two blocks.
+  bool after_carriage_return_ = false;
+  Index line_number_ = 0;
+};
+
+}  // namespace tessera::io
