@@ -21,7 +21,8 @@ class InputError : public Error {
 class MemoryError : public Error {
  public:
   /// "<job> needs 31 GB and the limit is 8 GB", followed by "; <advice>" if there is any.
-  MemoryError(const std::string& job, double needed_bytes, double limit_bytes, const std::string& advice = {});
+  MemoryError(const std::string& job, double needed_bytes, double limit_bytes,
+              const std::string& advice = {});
 };
 
 /// A size in decimal units, to about three digits: "512 B", "7.34 MB", "31 GB".
