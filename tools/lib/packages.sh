@@ -7,7 +7,7 @@ die() {
   exit 1
 }
 
-# packages_for JOB prints the packages of one job: run, test, bench, lint or bundle.
+# packages_for JOB prints the packages of one job: run, test, lint or bundle.
 packages_for() {
   case $1 in
     run)
@@ -15,7 +15,6 @@ packages_for() {
         libsuitesparse-dev libmetis-dev libspdlog-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
       ;;
     test) echo libgtest-dev libgmock-dev liblapacke-dev ;;
-    bench) ;;
     lint) echo git clang-format clang-tidy shellcheck libomp-dev ;;
     bundle) echo patchelf xz-utils ;;
     *) die "unknown job '$1'" ;;

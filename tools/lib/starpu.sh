@@ -98,7 +98,7 @@ install_starpu() (
   flock 9
   [[ ! -e $prefix/complete ]] || exit 0
 
-  say "building StarPU $STARPU_VERSION (CUDA $1) into $prefix: once, about 2 minutes on two cores"
+  say "building StarPU $STARPU_VERSION (CUDA $1) into $prefix: once, a minute or two on two cores"
   work=$prefix.work
   rm -rf "$work" "$prefix"
   mkdir -p "$work"

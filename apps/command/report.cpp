@@ -1,0 +1,28 @@
+#include "report.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace tessera::command {
+namespace {
+
+bool is_standard_output(const std::string& path) {
+  struct stat file {};
+  struct stat output {};
+  return stat(path.c_str(), &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 && file.st_dev == output.st_dev &&
+         file.st_ino == output.st_ino && !S_ISCHR(file.st_mode);
+}
+
+}  // namespace
+
+void Report::print(bool as_json, const std::string& output_path) const {
+  std::FILE* const stream = is_standard_output(output_path) ? stderr : stdout;
+  if (as_json) {
+    fmt::print(stream, "{}\n", json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+    return;
+  }
+  for (const auto& [label, text] : lines) fmt::print(stream, "{:<16}{}\n", label, text);
+}
+
+}  // namespace tessera::command

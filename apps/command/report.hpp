@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+namespace tessera::command {
+
+/// A command's summary, for people or as JSON.
+struct Report {
+  nlohmann::ordered_json json;
+  std::vector<std::pair<std::string, std::string>> lines;
+
+  /// To standard output, unless the command's result has gone there.
+  void print(bool as_json, const std::string& output_path = {}) const;
+};
+
+}  // namespace tessera::command

@@ -1,0 +1,175 @@
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <map>
+#include <optional>
+
+#include <tessera/tessera.hpp>
+
+#include "commands.hpp"
+#include "progress.hpp"
+#include "report.hpp"
+
+namespace tessera::command {
+namespace {
+
+struct Arguments {
+  std::string matrix;
+  std::optional<std::string> right_hand_side;
+  std::optional<std::string> output;
+  std::string ordering = "auto";
+  std::string solution = "min-norm";
+  std::string precision = "double";
+  bool json = false;
+  RuntimeOptions runtime;
+  QrOptions qr;
+};
+
+std::map<std::string, Ordering> orderings() {
+  std::map<std::string, Ordering> by_name;
+  for (const Ordering ordering : {Ordering::automatic, Ordering::amd, Ordering::colamd, Ordering::metis, Ordering::natural}) {
+    by_name.emplace(name_of(ordering), ordering);
+  }
+  return by_name;
+}
+
+double peak_process_bytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return 1024.0 * static_cast<double>(usage.ru_maxrss);
+}
+
+template <class T>
+DenseMatrix<T> times_ones(const SparseMatrix<T>& A, const std::string& path) {
+  DenseMatrix<T> b(A.rows(), 1);
+  const DenseMatrix<T> ones(A.cols(), 1, std::vector<T>(A.cols(), T(1)));
+  multiply_add<T>(T(1), A, ones, b);
+  if (!std::all_of(b.values().begin(), b.values().end(), is_finite<T>)) {
+    throw InputError(path + ": the sum of a row overflows, so a right-hand side has to be given");
+  }
+  return b;
+}
+
+template <class T>
+double distance_from_ones(const DenseMatrix<T>& x) {
+  double largest = 0;
+  for (const T value : x.values()) largest = std::max<double>(largest, std::abs(value - T(1)));
+  return largest;
+}
+
+void describe(const QrSummary& summary, double backward_error, Report& report) {
+  const auto [analyse, factorize, solve] = summary.seconds;
+  const double peak = peak_process_bytes();
+  report.json.update(nlohmann::ordered_json{
+      {"rank", summary.rank},
+      {"tolerance", summary.tolerance},
+      {"residual_norm", summary.residual_norm},
+      {"backward_error", backward_error},
+      {"ordering", name_of(summary.ordering)},
+      {"transposed", summary.transposed},
+      {"singletons", summary.singletons},
+      {"fronts", summary.fronts},
+      {"r_entries", summary.r_entries},
+      {"flops", summary.flops},
+      {"peak_memory_bytes", static_cast<std::uint64_t>(peak)},
+      {"seconds", {{"analyse", analyse}, {"factorize", factorize}, {"solve", solve}, {"total", analyse + factorize + solve}}},
+  });
+  report.lines.insert(
+      report.lines.end(),
+      {{"residual", fmt::format("{:.6g} (backward error {:.1e})", summary.residual_norm, backward_error)},
+       {"factorization", fmt::format("{} entries in R, {:.3g} flops, {} ordering", summary.r_entries, summary.flops, name_of(summary.ordering))},
+       {"peak memory", format_bytes(peak)},
+       {"time", fmt::format("{:.3g} s (analyse {:.3g}, factorize {:.3g}, solve {:.3g})", analyse + factorize + solve, analyse, factorize, solve)}});
+}
+
+template <class T>
+Report solve(const Arguments& arguments, Runtime& runtime, MatrixFile& matrix, std::optional<MatrixFile>& right_hand_side,
+             const std::optional<OutputFile>& output, Progress& progress) {
+  const SparseMatrix<T> A = matrix.read_sparse<T>();
+  const DenseMatrix<T> B = right_hand_side ? right_hand_side->read_dense<T>() : times_ones(A, arguments.matrix);
+  QrOptions options = arguments.qr;
+  options.ordering = orderings().at(arguments.ordering);
+  options.solution = arguments.solution == "basic" ? Solution::basic : Solution::minimum_norm;
+  options.progress = [&](std::string_view phase, double fraction) { progress.show(phase, fraction); };
+
+  const auto [X, summary] = least_squares(runtime, A, B, options);
+  progress.erase();
+  if (output) output->write(X);
+
+  const bool unique = summary.rank == A.cols();
+  const std::string type = (is_complex<T> ? "complex " : "") + arguments.precision;
+  Report report;
+  report.json = {{"rows", A.rows()},
+                 {"cols", A.cols()},
+                 {"entries", A.entries()},
+                 {"right_hand_sides", B.cols()},
+                 {"type", type},
+                 {"threads", runtime.machine().threads},
+                 {"gpus", runtime.machine().gpus},
+                 {"solution", arguments.solution},
+                 {"known_solution", !right_hand_side}};
+  report.lines = {{"matrix", fmt::format("{} x {}, {} entries, {}", A.rows(), A.cols(), A.entries(), type)},
+                  {"rank", unique ? fmt::format("{}", summary.rank)
+                                  : fmt::format("{} of {} columns, so there are many solutions; this is the {} one", summary.rank, A.cols(), arguments.solution)}};
+  if (!right_hand_side) {
+    std::string text = "none given, so b = A x for the known solution x = (1, ..., 1)";
+    if (unique) {
+      report.json["solution_error"] = distance_from_ones(X);
+      text += fmt::format("; largest error {:.1e}", distance_from_ones(X));
+    }
+    report.lines.insert(report.lines.begin() + 1, {"right-hand side", text});
+  }
+  describe(summary, measure_accuracy<T>(A, X, B).backward_error, report);
+  report.lines.emplace_back("solution", output ? "written to " + *arguments.output : "not written; give -o FILE to keep it");
+  return report;
+}
+
+void run(const Arguments& arguments) {
+  std::optional<OutputFile> output;
+  if (arguments.output) {
+    output.emplace(*arguments.output);
+    for (const std::string& input : {arguments.matrix, arguments.right_hand_side.value_or("")}) {
+      std::error_code missing;
+      if (std::filesystem::is_regular_file(input, missing) && std::filesystem::equivalent(input, *arguments.output, missing)) {
+        throw InputError(*arguments.output + ": the solution would overwrite an input; give -o another path");
+      }
+    }
+  }
+  Runtime runtime(arguments.runtime);
+  Progress progress;
+  progress.show("read");
+  const ReadOptions limit{runtime.machine().memory_limit};
+  MatrixFile matrix(arguments.matrix, limit);
+  std::optional<MatrixFile> b;
+  if (arguments.right_hand_side) b.emplace(*arguments.right_hand_side, limit);
+  if (b && b->rows() != matrix.rows()) {
+    throw InputError(fmt::format("{}: the right-hand side has {} rows, but {} has {}", *arguments.right_hand_side, b->rows(),
+                                 arguments.matrix, matrix.rows()));
+  }
+  // Refuses a vast and nearly empty matrix from its header, before any vector of its size is made.
+  require_memory_for_qr(runtime, matrix.rows(), matrix.cols());
+
+  const bool single = arguments.precision == "single";
+  const bool complex = matrix.is_complex() || (b && b->is_complex());
+  const auto solve_in_type = complex ? (single ? solve<std::complex<float>> : solve<std::complex<double>>) : (single ? solve<float> : solve<double>);
+  solve_in_type(arguments, runtime, matrix, b, output, progress).print(arguments.json, arguments.output.value_or(""));
+}
+
+}  // namespace
+
+void add_solve(CLI::App& app) {
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& solve = *app.add_subcommand("solve", "Solve min |AX - B| for a sparse matrix of any shape and rank");
+  solve.add_option("A", arguments->matrix, "Matrix Market or Rutherford-Boeing, gzipped or not")->required()->type_name("FILE");
+  solve.add_option("B", arguments->right_hand_side, "The same, or a column of numbers; by default A times ones")->type_name("FILE");
+  solve.add_option("-o,--output", arguments->output, "Where to write X, as Matrix Market")->type_name("FILE");
+  solve.add_option("--threads", arguments->runtime.threads, "CPU workers; by default one for each core");
+  solve.add_option("--ordering", arguments->ordering, "The order of elimination")->check(CLI::IsMember(orderings()))->capture_default_str();
+  solve.add_option("--tolerance", arguments->qr.tolerance, "A column is dependent if this share of its norm, or less, is new");
+  solve.add_option("--solution", arguments->solution, "Which solution, when there are many")->check(CLI::IsMember({"min-norm", "basic"}))->capture_default_str();
+  solve.add_option("--precision", arguments->precision, "Of the arithmetic")->check(CLI::IsMember({"double", "single"}))->capture_default_str();
+  solve.add_flag("--json", arguments->json, "Print the summary as JSON");
+  solve.callback([arguments] { run(*arguments); });
+}
+
+}  // namespace tessera::command

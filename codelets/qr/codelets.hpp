@@ -1,0 +1,84 @@
+#pragma once
+
+#include <tessera/codelet.hpp>
+
+#include "codelets/qr/factors.hpp"
+#include "codelets/qr/tiling.hpp"
+
+namespace tessera::qr {
+
+/// A tile with no meaning but "this task's fronts are done". It orders the tasks' use of Factors.
+using Token = std::byte;
+
+template <class T>
+using SharedFactors = In<Object<Factors<T>>>;
+
+/// A pass over the finished factors. With M = [R₁₁ R₁₂; 0 I], where the dead columns come second:
+enum class Pass {
+  /// Output ← Qᴴ Input, by column of A. Children first.
+  adjoint_q,
+  /// Output ← Q Input, from entries by column of A. Parents first.
+  q,
+  /// Output ← M⁻¹ Output. Parents first.
+  solve,
+  /// Output ← M⁻ᴴ Output. Children first.
+  adjoint_solve,
+};
+
+constexpr bool goes_up(Pass pass) {
+  return pass == Pass::adjoint_q || pass == Pass::adjoint_solve;
+}
+
+/// One pass over a few columns. Its tasks share it as they share Factors.
+template <class T>
+struct PassState {
+  const Factors<T>* factors = nullptr;
+  Pass pass = Pass::solve;
+  MatrixView<const T> input;
+  MatrixView<T> output;
+  /// What travels between a front and its parent: a row for each passed row (Q) or border column (M⁻ᴴ).
+  std::span<T> exchange;
+  /// By front, the same for its spill.
+  std::span<std::vector<T>> spills;
+};
+
+/// The stride at which a pass holds the rows of a front.
+template <class T>
+constexpr Index pass_stride(Pass pass, Index columns) {
+  const bool solves = pass == Pass::solve || pass == Pass::adjoint_solve;
+  return solves && columns == 1 ? 1 : round_up(columns, 64 / sizeof(T));
+}
+
+/// Every codelet of sparse QR. A tile of a front is registered transposed, since fronts go by rows.
+template <class T>
+struct Codelets {
+  /// Assembles and factorizes small fronts: from the rows that other tasks passed, to their R, their
+  /// reflectors if Q is kept, and the rows that they pass on.
+  Codelet<void(SharedFactors<T>, Subtree, List<In<T>> passed_in, Out<T> r, Out<T> reflectors, Out<T> passed_out,
+               Scratch<T>, List<In<Token>> children, Out<Token> done)>
+      factorize_subtree;
+
+  /// Fills a row of tiles with zeros, the front's rows of A, and the rows that subtrees passed.
+  Codelet<void(SharedFactors<T>, Index32 front, TileRow, List<In<T>> passed_in, List<Out<T>> tiles)> activate_rows;
+  /// Copies a band that a tiled child passed into a row of tiles.
+  Codelet<void(PassedBand, TileRow, In<Index32> rows_in_parent, In<Index32> columns_in_parent, In<T> passed,
+               List<InOut<T>> tiles)>
+      assemble_rows;
+  /// The panel's tiles ← R, with Q in `reflectors`.
+  Codelet<void(PanelPart, In<Index32> stair, List<InOut<T>> tiles, Out<T> reflectors)> factorize_panel;
+  /// The tiles of one column ← Qᴴ times them.
+  Codelet<void(PanelPart, Index32 column, In<Index32> stair, In<T> reflectors, List<InOut<T>> tiles)> apply_reflectors;
+  /// Copies finished rows of the triangle out of their tiles.
+  Codelet<void(Band, TileRow, List<In<T>> tiles, Out<T> packed)> pack_rows;
+  /// See settle_pivots.
+  Codelet<void(SharedFactors<T>, Index32 front, Band, InOut<T> r, List<In<Token>> children, InOut<Token> done)> repair_rank;
+
+  /// A pass over the fronts [first, end).
+  Codelet<void(In<Object<PassState<T>>>, Index32 first, Index32 end, Scratch<T>, List<In<Token>> before, Out<Token> done)>
+      pass_over_fronts;
+};
+
+template <class T>
+const Codelets<T>& codelets();
+
+}  // namespace tessera::qr

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "codelets/qr/layout.hpp"
+
+namespace tessera::qr {
+
+/// What is known of a pivot column and its row of R.
+enum class Pivot : std::uint8_t { live, dead };
+
+/// Heath's rule, for a stacked sweep whose lower matrix holds the rows that dead columns have given up.
+/// A column is dead when what remains of it is at most its threshold. Its reflector then swaps its row of
+/// the upper triangle with the next unused row of the lower matrix, which must have enough rows of zeros.
+template <class T>
+struct RankRule {
+  const Real<T>* thresholds = nullptr;
+  /// On entry dead marks the rows of the upper triangle that are zero; on return, the dead columns.
+  Pivot* pivots = nullptr;
+  /// The staircase of the sweep, which the rule decides.
+  Index32* stair = nullptr;
+  /// Rows of the lower matrix in use.
+  Index32 rows = 0;
+  /// A bound on their rank. At zero they are rounding errors, and cannot make a column live.
+  Index32 rank = 0;
+};
+
+enum class Product { adjoint_q, q };
+
+/// The vectorised CPU kernels, for one instruction set. Rows have the padding of padded_width.
+/// What lies under the diagonal of a triangle is unspecified. Columns should have norms near 1, since
+/// their entries are squared, and a remainder that underflows there counts as zero.
+template <class T>
+struct Kernels {
+  const char* instruction_set;
+
+  /// Makes the reflectors from the first sweep.count columns, and applies them to all `width` columns.
+  /// With a rule, `stair` must be rule->stair.
+  void (*factorize)(Sweep sweep, const Index32* stair, Rows<T> upper, Rows<T> lower, Index width, T* reflectors,
+                    RankRule<T>* rule);
+  /// Multiplies `width` columns by the Qᴴ or Q of a sweep.
+  void (*apply)(Sweep sweep, const Index32* stair, const T* reflectors, Rows<T> upper, Rows<T> lower, Index width,
+                Product product);
+
+  /// target ← target - Σ row[i] X[i], over `count` rows of X. X.stride is 1 or a multiple of 64 bytes.
+  void (*subtract_combination)(const T* row, Index count, Rows<T> X, T* target);
+  /// X[i] ← X[i] - conj(row[i]) source, likewise.
+  void (*subtract_multiples)(const T* row, Index count, const T* source, Rows<T> X);
+};
+
+/// Those that this processor can run, fastest first.
+template <class T>
+std::vector<Kernels<T>> supported_kernels();
+
+template <class T>
+const Kernels<T>& kernels() {
+  static const Kernels<T> fastest = supported_kernels<T>().front();
+  return fastest;
+}
+
+}  // namespace tessera::qr

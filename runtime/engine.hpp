@@ -1,0 +1,121 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "runtime/datum.hpp"
+#include "runtime/failures.hpp"
+#include "runtime/memory_pool.hpp"
+#include "runtime/regions.hpp"
+#include "runtime/workers.hpp"
+
+namespace tessera::detail {
+
+/// The state behind a Runtime. Data share it, so that they can outlive the Runtime safely.
+/// engine_tasks.cpp has the life of a task, engine_data.cpp that of a datum, and engine.cpp the rest.
+class Engine {
+ public:
+  explicit Engine(const RuntimeOptions& options);
+  /// Waits for every task, unregisters all data and shuts StarPU down.
+  void stop() noexcept;
+  const Machine& machine() const { return machine_; }
+
+  /// The one way into StarPU for every task.
+  void submit(std::unique_ptr<Task> task, int priority);
+  void wait();
+  void wait(std::span<const DatumPointer> data);
+
+  /// Blocks while too much released memory still waits for its tasks. That delays the submitter, and so
+  /// holds the peak near what running the tasks in order would need.
+  std::shared_ptr<std::byte> allocate(std::size_t bytes);
+  DatumPointer add_datum(const Buffer& home, bool read_only, std::shared_ptr<void> owner);
+  /// Unregisters the data after waiting for their tasks, and leaves their values in host memory.
+  void remove(std::span<const DatumPointer> data);
+  /// Has the data unregistered some time after their tasks have run. Their values are lost.
+  void release(std::span<const DatumPointer> data);
+  Regions& regions() { return regions_; }
+
+ private:
+  /// Keeps the workers awake for a transfer, which they have to drive.
+  class Activity;
+
+  static bool inside_task();
+  static void run_on_worker(void** buffers, void* argument, bool on_gpu);
+  static void finish(void* argument);
+  starpu_task* describe(Task& task);
+  std::byte* host_scratch(std::size_t bytes);
+  /// Counts one more task or transfer, and wakes the workers. The caller holds submit_mutex_.
+  void begin_activity();
+  void end_activity();
+
+  /// Gives up one count of a datum's users, and says whether a thread was waiting for that.
+  bool let_go(Datum& datum);
+  void wait_until_idle(Datum& datum);
+  void bring_home(Datum& datum);
+  void unregister(Datum& datum);
+  void collect_released();
+
+  template <class Condition>
+  void block_until(Condition condition) {
+    std::unique_lock lock(wait_mutex_);
+    progress_.wait(lock, condition);
+  }
+  void notify_waiters();
+  void rest_if_idle();
+  void watch_for_idleness();
+
+  std::shared_ptr<spdlog::logger> log_;
+  std::optional<Workers> workers_;
+  Machine machine_;
+  std::shared_ptr<MemoryPool> pool_;
+  Regions regions_;
+  Failures failures_;
+
+  /// Orders submissions, and guards waking and resting.
+  std::mutex submit_mutex_;
+  std::atomic<std::uint64_t> submitted_ = 0;
+  /// Submission blocks at twice this many unfinished tasks, until they are down to it.
+  Index half_window_ = 0;
+  std::size_t smallest_device_memory_ = 0;
+  /// Unfinished tasks and activities.
+  alignas(64) std::atomic<Index> in_flight_ = 0;
+  std::atomic<int> waiters_ = 0;
+
+  alignas(64) std::mutex wait_mutex_;
+  std::condition_variable progress_;
+  /// Released data whose tasks have run, guarded by wait_mutex_. Workers may not unregister them.
+  std::vector<Datum*> collectable_;
+  std::atomic<bool> any_collectable_ = false;
+  std::atomic<std::size_t> released_bytes_ = 0;
+  int memory_waiters_ = 0;
+
+  std::mutex data_mutex_;
+  std::list<DatumPointer> registered_;
+
+  struct WorkerScratch {
+    std::shared_ptr<std::byte> memory;
+    std::size_t bytes = 0;
+  };
+  std::vector<WorkerScratch> scratch_;
+
+  std::condition_variable woken_;
+  bool stopping_ = false;
+  std::thread idleness_watcher_;
+};
+
+class Engine::Activity {
+ public:
+  explicit Activity(Engine& engine);
+  Activity(const Activity&) = delete;
+  Activity& operator=(const Activity&) = delete;
+  ~Activity() { engine_.end_activity(); }
+
+ private:
+  Engine& engine_;
+};
+
+}  // namespace tessera::detail

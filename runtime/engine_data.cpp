@@ -1,0 +1,117 @@
+#include "runtime/engine.hpp"
+#include "runtime/tile_interface.hpp"
+
+namespace tessera::detail {
+
+std::shared_ptr<std::byte> Engine::allocate(std::size_t bytes) {
+  constexpr std::size_t slack_per_worker = std::size_t{4} << 20;
+  while (!inside_task()) {
+    collect_released();
+    const std::size_t in_use = pool_->bytes_in_use();
+    const std::size_t usual = std::max(slack_per_worker * (machine_.threads + machine_.gpus), in_use / 8);
+    const std::size_t slack = in_use + bytes + usual <= machine_.memory_limit ? usual : 0;
+    if (released_bytes_ <= slack) break;
+    std::unique_lock lock(wait_mutex_);
+    ++memory_waiters_;
+    progress_.wait(lock, [&] { return !collectable_.empty() || released_bytes_ <= slack; });
+    --memory_waiters_;
+  }
+  return pool_->allocate(bytes);
+}
+
+DatumPointer Engine::add_datum(const Buffer& home, bool read_only, std::shared_ptr<void> owner) {
+  auto datum = std::make_shared<Datum>();
+  datum->engine = this;
+  datum->home = home;
+  datum->read_only = read_only;
+  datum->owner = std::move(owner);
+  const std::lock_guard lock(data_mutex_);
+  datum->registration = registered_.insert(registered_.end(), datum);
+  datum->handle = register_tile(home);
+  return datum;
+}
+
+void Engine::remove(std::span<const DatumPointer> data) {
+  if (data.empty() || data.front()->handle == nullptr) return;
+  if (inside_task()) return release(data);
+  for (const DatumPointer& datum : data) {
+    wait_until_idle(*datum);
+    bring_home(*datum);
+    unregister(*datum);
+  }
+  rest_if_idle();
+}
+
+void Engine::release(std::span<const DatumPointer> data) {
+  for (const DatumPointer& datum : data) {
+    if (datum->handle == nullptr) continue;
+    datum->engine = nullptr;
+    released_bytes_ += datum->home.bytes();
+    let_go(*datum);
+  }
+}
+
+bool Engine::let_go(Datum& datum) {
+  const std::uint64_t users = --datum.users;
+  if (users == 0) {
+    const std::lock_guard lock(wait_mutex_);
+    collectable_.push_back(&datum);
+    any_collectable_ = true;
+    if (memory_waiters_ > 0) progress_.notify_all();
+  }
+  return users > Datum::watcher && users % Datum::watcher == 1;
+}
+
+void Engine::wait_until_idle(Datum& datum) {
+  if (datum.idle()) return;
+  datum.users += Datum::watcher;
+  block_until([&] { return datum.idle(); });
+  datum.users -= Datum::watcher;
+}
+
+/// Taking it for writing drops the other copies, so the caller may change the host's.
+void Engine::bring_home(Datum& datum) {
+  if (datum.read_only || datum.engine == nullptr || !datum.away.exchange(false)) return;
+  const Activity activity(*this);
+  starpu_data_acquire_on_node(datum.handle, STARPU_MAIN_RAM, STARPU_RW);
+  starpu_data_release_on_node(datum.handle, STARPU_MAIN_RAM);
+}
+
+void Engine::unregister(Datum& datum) {
+  DatumPointer keep;
+  {
+    const std::lock_guard lock(data_mutex_);
+    keep = std::move(*datum.registration);
+    registered_.erase(datum.registration);
+  }
+  {
+    // A prefetch to another node may still be under way.
+    std::optional<Activity> activity;
+    if (machine_.memory_nodes > 1) activity.emplace(*this);
+    starpu_data_unregister_no_coherency(datum.handle);
+  }
+  datum.engine = nullptr;
+  datum.handle = nullptr;
+  datum.owner.reset();
+  datum.failure.reset();
+}
+
+void Engine::collect_released() {
+  if (!any_collectable_) return;
+  std::vector<Datum*> ready;
+  {
+    const std::lock_guard lock(wait_mutex_);
+    ready.swap(collectable_);
+    any_collectable_ = false;
+  }
+  std::size_t bytes = 0;
+  for (Datum* datum : ready) {
+    bytes += datum->home.bytes();
+    unregister(*datum);
+  }
+  const std::lock_guard lock(wait_mutex_);
+  released_bytes_ -= bytes;
+  if (memory_waiters_ > 0) progress_.notify_all();
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,157 @@
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+#include "runtime/device.hpp"
+#include "runtime/engine.hpp"
+
+namespace tessera::detail {
+namespace {
+
+/// StarPU looks at a task's codelet after the last callback, so these are never destroyed.
+starpu_codelet make_codelet(starpu_cpu_func_t cpu, starpu_cuda_func_t cuda) {
+  starpu_codelet codelet;
+  starpu_codelet_init(&codelet);
+  codelet.name = "tessera";
+  codelet.nbuffers = STARPU_VARIABLE_NBUFFERS;
+  codelet.cpu_funcs[0] = cpu;
+  codelet.cuda_funcs[0] = cuda;
+  codelet.cuda_flags[0] = STARPU_CUDA_ASYNC;
+  return codelet;
+}
+
+template <class T>
+T* allocate_for_starpu(int count) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a handle is a pointer, and this is an array of them
+  void* const memory = std::calloc(count, sizeof(T));
+  if (memory == nullptr) throw std::bad_alloc();
+  return static_cast<T*>(memory);
+}
+
+static_assert(static_cast<int>(Mode::read) == STARPU_R && static_cast<int>(Mode::write) == STARPU_W);
+
+}  // namespace
+
+void TaskContext::fill_with_zeros(const Buffer& buffer) const {
+  if (cuda != nullptr) return device::fill_with_zeros(buffer);
+  for (Index j = 0; j < buffer.cols && buffer.rows > 0; ++j) {
+    std::memset(static_cast<std::byte*>(buffer.data) + j * buffer.stride * buffer.element_bytes, 0,
+                buffer.rows * buffer.element_bytes);
+  }
+}
+
+void Engine::submit(std::unique_ptr<Task> task, int priority) {
+  if (in_flight_.load(std::memory_order_relaxed) >= 2 * half_window_ && !inside_task()) {
+    ++waiters_;
+    block_until([&] { return in_flight_ <= half_window_; });
+    --waiters_;
+  }
+  if (any_collectable_.load(std::memory_order_relaxed) && !inside_task()) collect_released();
+
+  // StarPU adds a task to its handles one at a time, so two submissions at once could form a cycle.
+  const std::lock_guard lock(submit_mutex_);
+  task->number = submitted_.load(std::memory_order_relaxed) + 1;
+  submitted_.store(task->number, std::memory_order_relaxed);
+  starpu_task* const description = describe(*task);
+  // StarPU negates priorities in places.
+  description->priority = std::max(priority, -std::numeric_limits<int>::max());
+  for (const Task::Access& access : task->accesses) {
+    ++access.datum->users;
+    if (machine_.memory_nodes > 1) access.datum->away = true;
+  }
+  begin_activity();
+  Task* const submitted = task.release();
+  if (const int status = starpu_task_submit(description); status != 0) {
+    const std::string name = submitted->name();
+    finish(submitted);
+    throw Error(fmt::format("StarPU refused task '{}': {}", name, std::strerror(-status)));
+  }
+}
+
+starpu_task* Engine::describe(Task& task) {
+  static constexpr auto on_cpu = [](void** buffers, void* argument) { run_on_worker(buffers, argument, false); };
+  static constexpr auto on_gpu = [](void** buffers, void* argument) { run_on_worker(buffers, argument, true); };
+  static starpu_codelet cpu_only = make_codelet(on_cpu, nullptr);
+  static starpu_codelet anywhere = make_codelet(on_cpu, on_gpu);
+
+  // StarPU mishandles a datum that appears twice in a task, so such accesses share a buffer.
+  int slots = 0;
+  std::size_t bytes = task.scratch_bytes;
+  for (Task::Access& access : task.accesses) {
+    Datum& datum = *access.datum;
+    if (std::exchange(datum.last_task, task.number) != task.number) {
+      datum.slot = slots++;
+      bytes += datum.home.bytes();
+    }
+    access.slot = datum.slot;
+  }
+
+  starpu_task* const description = starpu_task_create();
+  // StarPU would try for ever to fit data into a device that is too small.
+  const bool suits_gpu = machine_.gpus > 0 && task.has_cuda_body() && bytes <= smallest_device_memory_ / 2;
+  description->cl = suits_gpu ? &anywhere : &cpu_only;
+  description->cl_arg = &task;
+  description->callback_func = finish;
+  description->callback_arg = &task;
+  description->nbuffers = slots;
+  starpu_data_handle_t* handles = description->handles;
+  starpu_data_access_mode* modes = description->modes;
+  if (slots > STARPU_NMAXBUFS) {
+    handles = description->dyn_handles = allocate_for_starpu<starpu_data_handle_t>(slots);
+    modes = description->dyn_modes = allocate_for_starpu<starpu_data_access_mode>(slots);
+  }
+  for (const Task::Access& access : task.accesses) {
+    handles[access.slot] = access.datum->handle;
+    modes[access.slot] = static_cast<starpu_data_access_mode>(modes[access.slot] | static_cast<int>(access.mode));
+  }
+  return description;
+}
+
+void Engine::run_on_worker(void** buffers, void* argument, bool on_gpu) {
+  Task& task = *static_cast<Task*>(argument);
+  Engine& engine = *task.engine;
+  Failures::Pointer failure = engine.failures_.cancelling(task);
+  if (failure == nullptr) {
+    try {
+      thread_local std::vector<const Buffer*> in_order;
+      in_order.clear();
+      for (const Task::Access& access : task.accesses) in_order.push_back(static_cast<Buffer*>(buffers[access.slot]));
+      if (on_gpu) {
+        CudaContext cuda = device::current_context();
+        const auto scratch = task.scratch_bytes > 0 ? device::allocate(task.scratch_bytes) : nullptr;
+        task.run({in_order, scratch.get(), &cuda});
+        device::check_launches(task.name());
+      } else {
+        task.run({in_order, task.scratch_bytes > 0 ? engine.host_scratch(task.scratch_bytes) : nullptr, nullptr});
+      }
+    } catch (...) {
+      engine.log_->debug("task '{}' threw; what depends on it is cancelled", task.name());
+      failure = engine.failures_.caught(task);
+    }
+  }
+  Failures::mark_outputs(task, failure);
+}
+
+std::byte* Engine::host_scratch(std::size_t bytes) {
+  WorkerScratch& scratch = scratch_[starpu_worker_get_id()];
+  if (scratch.bytes < bytes) {
+    scratch = {};
+    scratch = {pool_->allocate(bytes), bytes};
+  }
+  return scratch.memory.get();
+}
+
+void Engine::finish(void* argument) {
+  std::unique_ptr<Task> task(static_cast<Task*>(argument));
+  Engine& engine = *task->engine;
+  const std::vector<Task::Access> accesses = std::move(task->accesses);
+  task.reset();
+  // A thread that waits for one of these data wakes only after the task has stopped counting, so that it
+  // finds the runtime idle and puts it to rest.
+  bool watched = false;
+  for (const Task::Access& access : accesses) watched = engine.let_go(*access.datum) || watched;
+  engine.end_activity();
+  if (watched) engine.notify_waiters();
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,79 @@
+#pragma once
+
+// The parameter types of a codelet's body. Each says what the task does with a datum, and the runtime
+// derives dependencies and transfers from that. In a CUDA body they point into device memory.
+
+#include <functional>
+#include <span>
+
+#include <tessera/data.hpp>
+
+namespace tessera {
+
+/// A tile that the task reads.
+template <class T>
+struct In : MatrixView<const T> {};
+
+/// A tile that the task overwrites entirely. What it held before is not fetched.
+template <class T>
+struct Out : MatrixView<T> {};
+
+/// A tile that the task reads and changes.
+template <class T>
+struct InOut : MatrixView<T> {};
+
+/// The task's own contribution to a tile. It has the tile's shape and starts as zeros. Tasks that reduce
+/// into one tile run side by side; the runtime then sets tile = Combine()(tile, contribution), element by
+/// element, in the order of submission, so the result has the same bits on every run.
+template <class T, class Combine = std::plus<T>>
+struct Reduce : MatrixView<T> {};
+
+/// Uninitialized working memory that lasts as long as the task. Submit the number of elements.
+template <class T>
+struct Scratch : std::span<T> {};
+
+namespace detail {
+
+template <class T>
+struct ObjectReference {
+  T* pointer;
+  T& operator*() const { return *pointer; }
+  T* operator->() const { return pointer; }
+};
+
+template <class Access>
+struct ElementOf;
+template <template <class> class Access, class T>
+struct ElementOf<Access<T>> {
+  using Type = T;
+};
+
+template <class View, class T>
+View view_as(const Buffer& buffer) {
+  return View{{static_cast<T*>(buffer.data), buffer.rows, buffer.cols, buffer.stride}};
+}
+
+}  // namespace detail
+
+template <class T>
+struct In<Object<T>> : detail::ObjectReference<const T> {};
+template <class T>
+struct InOut<Object<T>> : detail::ObjectReference<T> {};
+
+/// Tiles whose number is known only at run time: List<In<T>>, List<Out<T>> or List<InOut<T>>.
+/// Submit a range of Tile<T>, or a whole Vector or TiledMatrix, whose tiles come column by column.
+template <class Access>
+class List {
+ public:
+  explicit List(std::span<const detail::Buffer* const> buffers) : buffers_(buffers) {}
+
+  Index size() const { return static_cast<Index>(buffers_.size()); }
+  Access operator[](Index i) const {
+    return detail::view_as<Access, typename detail::ElementOf<Access>::Type>(*buffers_[i]);
+  }
+
+ private:
+  std::span<const detail::Buffer* const> buffers_;
+};
+
+}  // namespace tessera

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include <tessera/access.hpp>
+#include <tessera/detail/parameter.hpp>
+
+struct CUstream_st;
+struct cublasContext;
+
+namespace tessera {
+
+/// What a CUDA body works with. It queues work on the stream and returns without synchronising.
+struct CudaContext {
+  /// A cudaStream_t.
+  CUstream_st* stream = nullptr;
+  /// A cublasHandle_t that is already on that stream.
+  cublasContext* cublas = nullptr;
+};
+
+/// An operation that tasks run: a name, a CPU body and perhaps a CUDA body. The parameters of the body
+/// (see access.hpp) are its signature. A body may run on many workers at once, and may outlive the Codelet.
+template <class Signature>
+class Codelet;
+
+template <class... Parameters>
+class Codelet<void(Parameters...)> {
+  struct Bodies {
+    std::string name;
+    std::function<void(Parameters...)> cpu;
+    std::function<void(CudaContext&, Parameters...)> cuda;
+  };
+
+ public:
+  Codelet(std::string name, std::function<void(Parameters...)> cpu_body)
+      : bodies_(std::make_shared<const Bodies>(Bodies{std::move(name), std::move(cpu_body), {}})) {}
+
+  /// Adds a body that takes a CudaContext and then the same parameters. Tasks submitted later may use it.
+  Codelet& on_cuda(std::function<void(CudaContext&, Parameters...)> cuda_body) requires(
+      !(detail::ObjectAccess<Parameters> || ...)) {
+    bodies_ = std::make_shared<const Bodies>(Bodies{bodies_->name, bodies_->cpu, std::move(cuda_body)});
+    return *this;
+  }
+
+  const std::string& name() const { return bodies_->name; }
+
+ private:
+  friend class Runtime;
+
+  class Task final : public detail::Task {
+   public:
+    explicit Task(std::shared_ptr<const Bodies> bodies) : bodies_(std::move(bodies)) {}
+
+    template <class... Arguments>
+    void bind(detail::Submission& submission, Arguments&... arguments) {
+      // Braces evaluate from left to right, which fixes the order of the accesses.
+      stored_.emplace(Stored{detail::Parameter<Parameters>::bind(submission, arguments)...});
+    }
+
+    const char* name() const override { return bodies_->name.c_str(); }
+    bool has_cuda_body() const override { return static_cast<bool>(bodies_->cuda); }
+
+    void run(const detail::TaskContext& context) override {
+      std::apply(
+          [&](const auto&... stored) {
+            if (context.cuda != nullptr) {
+              bodies_->cuda(*context.cuda, detail::Parameter<Parameters>::resolve(stored, context)...);
+            } else {
+              bodies_->cpu(detail::Parameter<Parameters>::resolve(stored, context)...);
+            }
+          },
+          *stored_);
+    }
+
+   private:
+    using Stored = std::tuple<typename detail::Parameter<Parameters>::Stored...>;
+    std::shared_ptr<const Bodies> bodies_;
+    std::optional<Stored> stored_;
+  };
+
+  std::shared_ptr<const Bodies> bodies_;
+};
+
+namespace detail {
+template <class Function>
+struct SignatureOf;
+template <class... Parameters>
+struct SignatureOf<std::function<void(Parameters...)>> {
+  using Type = void(std::remove_cvref_t<Parameters>...);
+};
+}  // namespace detail
+
+template <class Body>
+Codelet(std::string, Body body) -> Codelet<typename detail::SignatureOf<decltype(std::function(body))>::Type>;
+
+}  // namespace tessera

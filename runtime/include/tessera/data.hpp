@@ -1,0 +1,136 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <tessera/dense.hpp>
+#include <tessera/detail/storage.hpp>
+
+namespace tessera {
+
+/// A tile size that leaves a dimension in one piece.
+inline constexpr Index untiled = std::numeric_limits<Index>::max();
+
+/// Whether the runtime clears the memory that it allocates. Data that is first used as Out need not be.
+enum class Fill { zeros, none };
+
+/// Names one tile of a Vector or a TiledMatrix, to give to a task. Tile<const T> can only be read.
+/// Copies are cheap. Submitting a tile whose owner is gone throws InputError.
+template <class T>
+class Tile {
+ public:
+  using Element = T;
+
+  Tile() = default;
+  explicit Tile(detail::DatumPointer datum) : datum_(std::move(datum)) {}
+  operator Tile<const T>() const requires(!std::is_const_v<T>) { return Tile<const T>(datum_); }
+
+  std::span<const detail::DatumPointer> data_handles() const { return {&datum_, 1}; }
+
+ private:
+  detail::DatumPointer datum_;
+};
+
+/// A column-major matrix, cut into tiles that tasks use independently. Tiles at the edges may be smaller.
+/// Destroying it waits for its tasks, and leaves their results in the caller's memory if it was given any.
+template <class T>
+class TiledMatrix {
+  static_assert(std::is_trivially_copyable_v<T>, "the runtime moves elements between memories as bytes");
+
+ public:
+  using Element = T;
+
+  TiledMatrix() = default;
+
+  /// In the runtime's memory. Throws MemoryError if that would pass the runtime's limit.
+  TiledMatrix(Runtime& runtime, Index rows, Index cols, Index tile_rows, Index tile_cols, Fill fill = Fill::zeros)
+      : storage_(runtime, {nullptr, rows, cols, rows, sizeof(T)}, tile_rows, tile_cols,
+                 fill == Fill::zeros ? detail::Memory::zeroed : detail::Memory::uninitialized) {}
+
+  /// Over the caller's memory, which must outlive it. Throws InputError if any of that memory is
+  /// registered already, unless both registrations are of const elements.
+  TiledMatrix(Runtime& runtime, MatrixView<T> view, Index tile_rows, Index tile_cols)
+      : storage_(runtime,
+                 {const_cast<std::remove_const_t<T>*>(view.data()), view.rows(), view.cols(), view.stride(),
+                  sizeof(T)},
+                 tile_rows, tile_cols,
+                 std::is_const_v<T> ? detail::Memory::callers_read_only : detail::Memory::callers) {}
+
+  Index rows() const { return storage_.whole().rows; }
+  Index cols() const { return storage_.whole().cols; }
+  /// The number of tiles down and across. An empty dimension has one empty tile.
+  Index row_tiles() const { return std::max<Index>(1, divide_up(rows(), storage_.tile_rows())); }
+  Index col_tiles() const { return std::max<Index>(1, divide_up(cols(), storage_.tile_cols())); }
+
+  Tile<T> tile(Index i, Index j) { return Tile<T>(storage_.tile(i, j)); }
+  Tile<const T> tile(Index i, Index j) const { return Tile<const T>(storage_.tile(i, j)); }
+
+  /// The entries in host memory. Touch them only between a wait and the next task that uses them.
+  MatrixView<T> view() { return {static_cast<T*>(storage_.whole().data), rows(), cols(), storage_.whole().stride}; }
+  MatrixView<const T> view() const { return const_cast<TiledMatrix*>(this)->view(); }
+
+  /// Gives the matrix up without waiting: its memory is reused once its tasks have run.
+  /// Over the caller's memory it has to wait, as the destructor does.
+  void release() { storage_.release(); }
+
+  std::span<const detail::DatumPointer> data_handles() const { return storage_.tiles(); }
+
+ private:
+  detail::Storage storage_;
+};
+
+/// A TiledMatrix of one column, in one tile unless told otherwise.
+template <class T>
+class Vector : private TiledMatrix<T> {
+  using Matrix = TiledMatrix<T>;
+
+ public:
+  using Element = T;
+
+  Vector() = default;
+  Vector(Runtime& runtime, Index size, Index tile_size = untiled, Fill fill = Fill::zeros)
+      : Matrix(runtime, size, 1, tile_size, 1, fill) {}
+  Vector(Runtime& runtime, std::span<T> values, Index tile_size = untiled)
+      : Matrix(runtime, MatrixView<T>(values.data(), static_cast<Index>(values.size()), 1), tile_size, 1) {}
+
+  Index size() const { return Matrix::rows(); }
+  Index tiles() const { return Matrix::row_tiles(); }
+  Tile<T> tile(Index i) { return Matrix::tile(i, 0); }
+  Tile<const T> tile(Index i) const { return Matrix::tile(i, 0); }
+
+  /// The entries in host memory. Touch them only between a wait and the next task that uses them.
+  std::span<T> values() { return Matrix::view().column(0); }
+  std::span<const T> values() const { return Matrix::view().column(0); }
+
+  using Matrix::data_handles;
+  using Matrix::release;
+};
+
+/// Any C++ value, ordered between tasks as a tile is. It stays in host memory, so only CPU bodies take one.
+template <class T>
+class Object {
+ public:
+  using Element = Object<T>;
+
+  template <class... Arguments>
+  explicit Object(Runtime& runtime, Arguments&&... arguments)
+      : value_(std::make_shared<T>(std::forward<Arguments>(arguments)...)), storage_(runtime, value_) {}
+
+  /// Touch the value only between a wait and the next task that uses it.
+  T& operator*() { return *value_; }
+  const T& operator*() const { return *value_; }
+  T* operator->() { return value_.get(); }
+  const T* operator->() const { return value_.get(); }
+
+  std::span<const detail::DatumPointer> data_handles() const { return storage_.tiles(); }
+
+ private:
+  std::shared_ptr<T> value_;
+  detail::Storage storage_;
+};
+
+}  // namespace tessera

@@ -1,0 +1,173 @@
+#pragma once
+
+// Parameter<P> says, for each kind of parameter that a body may have, which arguments it accepts, what
+// the task keeps of one at submission (bind), and how that becomes a P on the worker (resolve).
+
+#include <type_traits>
+
+#include <tessera/access.hpp>
+#include <tessera/detail/task.hpp>
+
+namespace tessera::detail {
+
+template <class A>
+concept Data = requires(const std::remove_cvref_t<A>& data) {
+  data.data_handles();
+};
+
+template <class A>
+inline constexpr bool is_tile = false;
+template <class T>
+inline constexpr bool is_tile<Tile<T>> = true;
+
+template <class A>
+using ElementType = typename std::remove_cvref_t<A>::Element;
+
+/// A const owner is read-only. A const Tile is not, just as a const pointer is not.
+template <class A, class T, Mode mode>
+concept DataOf = Data<A> && std::same_as<std::remove_const_t<ElementType<A>>, T> &&
+    (mode == Mode::read || (!std::is_const_v<ElementType<A>> &&
+                            (is_tile<std::remove_cvref_t<A>> || !std::is_const_v<std::remove_reference_t<A>>)));
+
+template <class A, class T, Mode mode>
+concept RangeOf = DataOf<decltype(*std::begin(std::declval<A&>())), T, mode>;
+
+template <class Access>
+struct ModeOf;
+template <class T>
+struct ModeOf<In<T>> : std::integral_constant<Mode, Mode::read> {};
+template <class T>
+struct ModeOf<Out<T>> : std::integral_constant<Mode, Mode::write> {};
+template <class T>
+struct ModeOf<InOut<T>> : std::integral_constant<Mode, Mode::read_write> {};
+
+template <class Access>
+concept TileAccess = requires {
+  ModeOf<Access>::value;
+};
+
+template <class Access>
+concept ObjectAccess = TileAccess<Access> && requires(Access access) {
+  access.pointer;
+};
+
+template <class P>
+concept Borrows = std::is_pointer_v<P> || requires(P view) {
+  view.subspan(0);
+} || requires(P view) {
+  view.column(0);
+};
+
+/// A plain value, copied at submission.
+template <class P>
+struct Parameter {
+  static_assert(std::is_trivially_copyable_v<P> && !Borrows<P>,
+                "a body takes In, Out, InOut, List, Reduce, Scratch, or a plain value that is not a pointer");
+  using Stored = P;
+  template <class A>
+  static constexpr bool accepts =
+      std::is_convertible_v<A, P> && !(std::is_integral_v<P> && std::is_floating_point_v<std::remove_cvref_t<A>>);
+
+  static Stored bind(Submission& /*submission*/, const P& value) { return value; }
+  static P resolve(const Stored& value, const TaskContext& /*context*/) { return value; }
+};
+
+template <TileAccess P>
+struct Parameter<P> {
+  using T = typename ElementOf<P>::Type;
+  using Stored = Index;
+  template <class A>
+  static constexpr bool accepts = DataOf<A, T, ModeOf<P>::value>;
+
+  static Stored bind(Submission& submission, const Data auto& data) {
+    return submission.task->add_only(data.data_handles(), ModeOf<P>::value);
+  }
+  static P resolve(Stored position, const TaskContext& context) { return view_as<P, T>(*context.buffers[position]); }
+};
+
+template <ObjectAccess P>
+struct Parameter<P> {
+  using Stored = P;
+  template <class A>
+  static constexpr bool accepts = DataOf<A, typename ElementOf<P>::Type, ModeOf<P>::value>;
+
+  static Stored bind(Submission& submission, auto& object) {
+    submission.task->add_only(object.data_handles(), ModeOf<P>::value);
+    return P{{&*object}};
+  }
+  static P resolve(Stored reference, const TaskContext& /*context*/) { return reference; }
+};
+
+template <TileAccess P>
+struct Parameter<List<P>> {
+  static_assert(!ObjectAccess<P>, "a List holds tiles, not objects");
+  using T = typename ElementOf<P>::Type;
+  struct Stored {
+    std::size_t first;
+    std::size_t count;
+  };
+  template <class A>
+  static constexpr bool accepts = DataOf<A, T, ModeOf<P>::value> || RangeOf<A, T, ModeOf<P>::value>;
+
+  template <class A>
+  static Stored bind(Submission& submission, const A& tiles) {
+    Task& task = *submission.task;
+    const std::size_t first = task.accesses.size();
+    if constexpr (Data<A>) {
+      for (const DatumPointer& datum : tiles.data_handles()) task.add(datum, ModeOf<P>::value);
+    } else {
+      for (const auto& element : tiles) bind(submission, element);
+    }
+    return {first, task.accesses.size() - first};
+  }
+  static List<P> resolve(Stored range, const TaskContext& context) {
+    return List<P>(context.buffers.subspan(range.first, range.count));
+  }
+};
+
+template <class T>
+struct Parameter<Scratch<T>> {
+  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= 64);
+  struct Stored {
+    std::size_t offset;
+    std::size_t count;
+  };
+  template <class A>
+  static constexpr bool accepts = std::is_integral_v<std::remove_cvref_t<A>>;
+
+  static Stored bind(Submission& submission, Index count) {
+    return {submission.task->add_scratch(count, sizeof(T)), static_cast<std::size_t>(count)};
+  }
+  static Scratch<T> resolve(Stored space, const TaskContext& context) {
+    return {std::span<T>(reinterpret_cast<T*>(context.scratch + space.offset), space.count)};
+  }
+};
+
+template <class T, class Combine>
+struct Parameter<Reduce<T, Combine>> {
+  class CombineTask final : public Task {
+    const char* name() const override { return "combine"; }
+    bool has_cuda_body() const override { return false; }
+    void run(const TaskContext& context) override {
+      const auto total = view_as<InOut<T>, T>(*context.buffers[0]);
+      const auto contribution = view_as<In<T>, T>(*context.buffers[1]);
+      for (Index j = 0; j < total.cols(); ++j) {
+        for (Index i = 0; i < total.rows(); ++i) total(i, j) = Combine()(total(i, j), contribution(i, j));
+      }
+    }
+  };
+
+  using Stored = Index;
+  template <class A>
+  static constexpr bool accepts = DataOf<A, T, Mode::read_write>;
+
+  static Stored bind(Submission& submission, const Data auto& target) {
+    return submission.add_reduction(target.data_handles(), std::make_unique<CombineTask>());
+  }
+  static Reduce<T, Combine> resolve(Stored position, const TaskContext& context) {
+    context.fill_with_zeros(*context.buffers[position]);
+    return view_as<Reduce<T, Combine>, T>(*context.buffers[position]);
+  }
+};
+
+}  // namespace tessera::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <tessera/types.hpp>
+
+namespace tessera {
+class Runtime;
+}
+
+namespace tessera::detail {
+
+class Engine;
+/// One tile as the runtime tracks it: the unit of dependency and of transfer.
+struct Datum;
+using DatumPointer = std::shared_ptr<Datum>;
+
+/// Where a column-major matrix lies in one memory, whatever its element type.
+struct Buffer {
+  void* data = nullptr;
+  Index rows = 0;
+  Index cols = 0;
+  Index stride = 0;
+  std::size_t element_bytes = 0;
+
+  std::size_t bytes() const { return static_cast<std::size_t>(rows * cols) * element_bytes; }
+};
+
+enum class Memory { callers, callers_read_only, zeroed, uninitialized };
+
+/// A tiled array that is registered with a runtime. Vector, TiledMatrix and Object are typed faces of it.
+class Storage {
+ public:
+  Storage() = default;
+  /// whole.data and whole.stride count only for the caller's memory.
+  Storage(Runtime& runtime, Buffer whole, Index tile_rows, Index tile_cols, Memory memory);
+  /// One empty tile that stands for `object` and keeps it alive.
+  Storage(Runtime& runtime, std::shared_ptr<void> object);
+  Storage(Storage&& other) noexcept { swap(other); }
+  Storage& operator=(Storage other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Storage();
+
+  void release();
+
+  const Buffer& whole() const { return whole_; }
+  Index tile_rows() const { return tile_rows_; }
+  Index tile_cols() const { return tile_cols_; }
+  /// Column by column.
+  std::span<const DatumPointer> tiles() const { return tiles_; }
+  const DatumPointer& tile(Index i, Index j) const;
+
+ private:
+  explicit Storage(Runtime& runtime);
+  void swap(Storage& other) noexcept;
+
+  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<std::byte> allocation_;
+  Buffer whole_;
+  Index tile_rows_ = 1;
+  Index tile_cols_ = 1;
+  bool borrowed_ = false;
+  std::vector<DatumPointer> tiles_;
+};
+
+}  // namespace tessera::detail

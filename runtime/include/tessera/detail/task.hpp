@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <tessera/detail/storage.hpp>
+
+namespace tessera {
+struct CudaContext;
+}
+
+namespace tessera::detail {
+
+enum class Mode : std::uint8_t { read = 1, write = 2, read_write = 3 };
+
+/// What a running task finds on its worker.
+struct TaskContext {
+  /// One for each access, in the order that they were added.
+  std::span<const Buffer* const> buffers;
+  std::byte* scratch = nullptr;
+  /// Null on a CPU.
+  CudaContext* cuda = nullptr;
+
+  void fill_with_zeros(const Buffer& buffer) const;
+};
+
+/// A codelet with its arguments.
+class Task {
+ public:
+  struct Access {
+    Datum* datum;
+    Mode mode;
+    /// Which of StarPU's buffers it is. Accesses to one datum share a buffer.
+    int slot;
+  };
+
+  virtual ~Task() = default;
+  virtual const char* name() const = 0;
+  virtual bool has_cuda_body() const = 0;
+  virtual void run(const TaskContext& context) = 0;
+
+  /// Returns the position of the access. Throws InputError if the datum cannot be used.
+  Index add(const DatumPointer& datum, Mode mode);
+  /// As add, for a parameter that takes one tile and an argument that should have one.
+  Index add_only(std::span<const DatumPointer> data, Mode mode);
+  /// Returns the offset of the space in TaskContext::scratch.
+  std::size_t add_scratch(Index count, std::size_t element_bytes);
+
+  Engine* engine = nullptr;
+  std::vector<Access> accesses;
+  std::size_t scratch_bytes = 0;
+  /// Its place in the order of submission.
+  std::uint64_t number = 0;
+};
+
+/// One call of submit while its arguments are being bound: the task, and what its reductions add.
+struct Submission {
+  struct Reduction {
+    Storage contribution;
+    std::unique_ptr<Task> combine;
+  };
+
+  /// Gives the task a fresh tile shaped like `target`, and has `combine` fold it into `target` afterwards.
+  Index add_reduction(std::span<const DatumPointer> target, std::unique_ptr<Task> combine);
+
+  Runtime& runtime;
+  std::unique_ptr<Task> task;
+  std::vector<Reduction> reductions;
+};
+
+}  // namespace tessera::detail

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <tessera/codelet.hpp>
+#include <tessera/data.hpp>
+
+namespace tessera {
+
+struct RuntimeOptions {
+  /// CPU workers. By default one for each core that the affinity mask and the container's quota allow.
+  std::optional<int> threads{};
+  /// By default every visible device, in a build with CUDA.
+  std::optional<int> gpus{};
+  /// Bytes that the runtime's data may take. By default what the machine and the container allow.
+  std::optional<std::size_t> memory_limit{};
+  /// StarPU's scheduling policy: lws, ws, prio, eager, dmda or dmdas.
+  std::string policy = "lws";
+};
+
+/// What a runtime found and took.
+struct Machine {
+  std::string cpu_model;
+  /// Cores that the process may use.
+  int cores = 0;
+  int threads = 0;
+  int gpus = 0;
+  /// Memories that StarPU copies data between: the host's, each GPU's, and NUMA nodes if it is told to.
+  int memory_nodes = 0;
+  std::size_t memory_limit = 0;
+  bool built_with_cuda = false;
+  std::string starpu_version;
+  std::string blas;
+};
+
+/// Among tasks that are ready, a higher priority runs first. The default is 0.
+struct Priority {
+  int value = 0;
+};
+
+/// The workers that run tasks. A process has one at a time. Its methods may be called from any thread.
+///
+/// Tasks behave as if they ran one by one in the order of submission. When one throws, the tasks that
+/// would read its results are cancelled, and so on downstream; the others run. A wait rethrows.
+class Runtime {
+ public:
+  explicit Runtime(const RuntimeOptions& options = {});
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  /// Waits for every task. Data that outlives the runtime keeps its values.
+  ~Runtime();
+
+  const Machine& machine() const;
+
+  /// Queues one task, with an argument for each parameter of the codelet. It blocks only while
+  /// thousands of tasks are already queued.
+  template <class... Parameters, class... Arguments>
+  requires(detail::Parameter<Parameters>::template accepts<Arguments>&&...)
+  void submit(Priority priority, const Codelet<void(Parameters...)>& codelet, Arguments&&... arguments) {
+    auto task = std::make_unique<typename Codelet<void(Parameters...)>::Task>(codelet.bodies_);
+    auto& typed = *task;
+    typed.engine = engine_.get();
+    detail::Submission submission{*this, std::move(task), {}};
+    typed.bind(submission, arguments...);
+    enqueue(submission, priority);
+  }
+
+  template <class... Parameters, class... Arguments>
+  requires(detail::Parameter<Parameters>::template accepts<Arguments>&&...)
+  void submit(const Codelet<void(Parameters...)>& codelet, Arguments&&... arguments) {
+    submit(Priority{}, codelet, std::forward<Arguments>(arguments)...);
+  }
+
+  /// Waits for every task, and brings all data back to host memory. Rethrows the first exception that
+  /// no wait has rethrown yet. Afterwards the runtime has forgotten every failure.
+  void wait();
+
+  /// Waits for the tasks that use one Tile, Vector, TiledMatrix or Object, and brings it back to host
+  /// memory. Rethrows the exception that spoiled it, if any; later tasks then use it as it is.
+  void wait(const detail::Data auto& data) { wait_for(data.data_handles()); }
+
+ private:
+  friend class detail::Storage;
+
+  void enqueue(detail::Submission& submission, Priority priority);
+  void wait_for(std::span<const detail::DatumPointer> data);
+
+  std::shared_ptr<detail::Engine> engine_;
+};
+
+/// The bytes that the machine, the container and the resource limits allow this process.
+std::size_t available_memory();
+
+/// Tessera's version, as "major.minor.patch".
+std::string version();
+
+}  // namespace tessera

@@ -1,0 +1,114 @@
+#include "runtime/memory_pool.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include <tessera/error.hpp>
+#include <tessera/types.hpp>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+constexpr std::size_t guard_bytes = 64;
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+constexpr std::size_t guard_bytes = 0;
+#endif
+
+namespace tessera::detail {
+namespace {
+
+constexpr std::size_t huge_page = std::size_t{2} << 20;
+constexpr std::size_t usual_arena = std::size_t{64} << 20;
+
+}  // namespace
+
+MemoryPool::~MemoryPool() {
+  for (const auto& [start, arena] : arenas_) {
+    ASAN_UNPOISON_MEMORY_REGION(start, arena.first);
+    munmap(arena.second, arena.first + huge_page);
+  }
+}
+
+std::shared_ptr<std::byte> MemoryPool::allocate(std::size_t bytes) {
+  std::unique_lock lock(mutex_);
+  if (bytes > limit_ - std::min(limit_, in_use_)) {
+    throw MemoryError("the runtime's data", static_cast<double>(in_use_) + static_cast<double>(bytes),
+                      static_cast<double>(limit_));
+  }
+  const std::size_t size = round_up(std::max<std::size_t>(bytes, 1) + guard_bytes, alignment);
+  if (free_by_size_.empty() || free_by_size_.rbegin()->first < size) {
+    add_arena(std::max<std::size_t>(usual_arena, round_up(size, huge_page)));
+  }
+  // The best fit fills holes in memory that has been touched before it takes from an arena's fresh end.
+  const std::size_t available = free_by_size_.lower_bound({size, nullptr})->first;
+  std::byte* const start = free_by_size_.lower_bound({size, nullptr})->second;
+  erase_free(free_by_address_.find(start));
+  if (available > size) insert_free(start + size, available - size);
+  if (start == spare_arena_) spare_arena_ = nullptr;
+  in_use_ += size;
+  lock.unlock();
+
+  ASAN_UNPOISON_MEMORY_REGION(start, bytes);
+  return {start, [pool = shared_from_this(), size](std::byte* block) { pool->give_back(block, size); }};
+}
+
+std::size_t MemoryPool::bytes_in_use() const {
+  const std::lock_guard lock(mutex_);
+  return in_use_;
+}
+
+void MemoryPool::add_arena(std::size_t bytes) {
+  std::size_t mapped = bytes + huge_page;
+  void* const mapping = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) {
+    throw MemoryError("the runtime's data", static_cast<double>(in_use_ + bytes), static_cast<double>(in_use_),
+                      "the system refused more");
+  }
+  void* aligned = mapping;
+  auto* const start = static_cast<std::byte*>(std::align(huge_page, bytes, aligned, mapped));
+  madvise(start, bytes, MADV_HUGEPAGE);
+  ASAN_POISON_MEMORY_REGION(start, bytes);
+  arenas_[start] = {bytes, mapping};
+  insert_free(start, bytes);
+}
+
+void MemoryPool::give_back(std::byte* start, std::size_t bytes) {
+  ASAN_POISON_MEMORY_REGION(start, bytes);
+  const std::lock_guard lock(mutex_);
+  in_use_ -= bytes;
+  if (const auto after = free_by_address_.find(start + bytes); after != free_by_address_.end()) {
+    bytes += after->second;
+    erase_free(after);
+  }
+  if (auto before = free_by_address_.lower_bound(start); before != free_by_address_.begin()) {
+    if (--before; before->first + before->second == start) {
+      start = before->first;
+      bytes += before->second;
+      erase_free(before);
+    }
+  }
+  if (const auto arena = arenas_.find(start); arena != arenas_.end() && arena->second.first == bytes) {
+    if (spare_arena_ != nullptr || bytes > usual_arena) {
+      ASAN_UNPOISON_MEMORY_REGION(start, bytes);
+      munmap(arena->second.second, bytes + huge_page);
+      arenas_.erase(arena);
+      return;
+    }
+    spare_arena_ = start;
+  }
+  insert_free(start, bytes);
+}
+
+void MemoryPool::insert_free(std::byte* start, std::size_t bytes) {
+  free_by_address_.emplace(start, bytes);
+  free_by_size_.emplace(bytes, start);
+}
+
+void MemoryPool::erase_free(Blocks::iterator block) {
+  free_by_size_.erase({block->second, block->first});
+  free_by_address_.erase(block);
+}
+
+}  // namespace tessera::detail

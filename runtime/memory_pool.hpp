@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <utility>
+
+namespace tessera::detail {
+
+/// Host memory for the runtime's data. A page fault on fresh memory costs as much as the arithmetic that a
+/// small task does on that page, so freed blocks are merged and reused, and arenas ask for huge pages.
+/// One empty arena is kept; the others go back to the system.
+class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
+ public:
+  static constexpr std::size_t alignment = 64;
+
+  explicit MemoryPool(std::size_t limit) : limit_(limit) {}
+  MemoryPool(const MemoryPool&) = delete;
+  MemoryPool& operator=(const MemoryPool&) = delete;
+  ~MemoryPool();
+
+  /// Uninitialized memory that returns to the pool with its last owner. Throws MemoryError.
+  std::shared_ptr<std::byte> allocate(std::size_t bytes);
+  std::size_t bytes_in_use() const;
+
+ private:
+  using Blocks = std::map<std::byte*, std::size_t>;
+
+  void add_arena(std::size_t bytes);
+  void give_back(std::byte* start, std::size_t bytes);
+  void insert_free(std::byte* start, std::size_t bytes);
+  void erase_free(Blocks::iterator block);
+
+  const std::size_t limit_;
+  mutable std::mutex mutex_;
+  std::size_t in_use_ = 0;
+  /// By start. Each mapping is one huge page longer than its arena, so no two arenas touch.
+  std::map<std::byte*, std::pair<std::size_t, void*>> arenas_;
+  std::byte* spare_arena_ = nullptr;
+  Blocks free_by_address_;
+  std::set<std::pair<std::size_t, std::byte*>> free_by_size_;
+};
+
+}  // namespace tessera::detail

@@ -1,0 +1,87 @@
+#include <tessera/runtime.hpp>
+
+#include "runtime/engine.hpp"
+#include "runtime/limits.hpp"
+
+namespace tessera {
+namespace detail {
+
+Index Task::add(const DatumPointer& datum, Mode mode) {
+  if (datum == nullptr || datum->engine != engine) {
+    throw InputError(fmt::format("task '{}' was given a tile whose owner or runtime is gone", name()));
+  }
+  if (accesses.empty()) accesses.reserve(4);
+  accesses.push_back({datum.get(), mode, 0});
+  return static_cast<Index>(accesses.size()) - 1;
+}
+
+Index Task::add_only(std::span<const DatumPointer> data, Mode mode) {
+  if (data.size() != 1) {
+    throw InputError(fmt::format("task '{}' takes one tile where it was given {}; pass tile(...), or take a List",
+                                 name(), data.size()));
+  }
+  return add(data.front(), mode);
+}
+
+std::size_t Task::add_scratch(Index count, std::size_t element_bytes) {
+  if (count < 0) throw InputError(fmt::format("task '{}' asks for {} elements of scratch space", name(), count));
+  const double bytes = static_cast<double>(scratch_bytes) + static_cast<double>(count) * static_cast<double>(element_bytes);
+  if (const auto limit = static_cast<double>(engine->machine().memory_limit); bytes > limit) {
+    throw MemoryError(fmt::format("the scratch space of task '{}'", name()), bytes, limit);
+  }
+  return std::exchange(scratch_bytes, scratch_bytes + round_up(count * element_bytes, MemoryPool::alignment));
+}
+
+Index Submission::add_reduction(std::span<const DatumPointer> target, std::unique_ptr<Task> combine) {
+  // The task checks the target, so that an error names it.
+  task->add_only(target, Mode::read_write);
+  task->accesses.pop_back();
+
+  Buffer shape = target.front()->home;
+  shape.stride = shape.rows;
+  Storage contribution(runtime, shape, untiled, untiled, Memory::uninitialized);
+  combine->engine = task->engine;
+  combine->add_only(target, Mode::read_write);
+  combine->add_only(contribution.tiles(), Mode::read);
+  const Index position = task->add_only(contribution.tiles(), Mode::write);
+  reductions.push_back({std::move(contribution), std::move(combine)});
+  return position;
+}
+
+}  // namespace detail
+
+Runtime::Runtime(const RuntimeOptions& options) : engine_(std::make_shared<detail::Engine>(options)) {}
+
+Runtime::~Runtime() {
+  engine_->stop();
+}
+
+const Machine& Runtime::machine() const {
+  return engine_->machine();
+}
+
+void Runtime::enqueue(detail::Submission& submission, Priority priority) {
+  engine_->submit(std::move(submission.task), priority.value);
+  for (detail::Submission::Reduction& reduction : submission.reductions) {
+    engine_->submit(std::move(reduction.combine), priority.value);
+    reduction.contribution.release();
+  }
+}
+
+void Runtime::wait() {
+  engine_->wait();
+}
+
+void Runtime::wait_for(std::span<const detail::DatumPointer> data) {
+  engine_->wait(data);
+}
+
+std::size_t available_memory() {
+  return detail::find_allowance().memory;
+}
+
+std::string version() {
+  return TESSERA_VERSION;
+}
+
+}  // namespace tessera

@@ -1,0 +1,92 @@
+#include "runtime/tile_interface.hpp"
+
+#include <cerrno>
+
+namespace tessera::detail {
+namespace {
+
+Buffer& as_buffer(void* interface) {
+  return *static_cast<Buffer*>(interface);
+}
+
+const Buffer& home_of(starpu_data_handle_t handle) {
+  return as_buffer(starpu_data_get_interface_on_node(handle, STARPU_MAIN_RAM));
+}
+
+std::uintptr_t address_of(const Buffer& buffer) {
+  return reinterpret_cast<std::uintptr_t>(buffer.data);
+}
+
+void describe_on_every_node(starpu_data_handle_t handle, int home_node, void* interface) {
+  const Buffer& home = as_buffer(interface);
+  const Buffer compact{nullptr, home.rows, home.cols, home.rows, home.element_bytes};
+  for (int node = 0; node < STARPU_MAXNODES; ++node) {
+    as_buffer(starpu_data_get_interface_on_node(handle, node)) = node == home_node ? home : compact;
+  }
+}
+
+starpu_ssize_t allocate_on_node(void* interface, unsigned node) {
+  Buffer& buffer = as_buffer(interface);
+  if (buffer.bytes() == 0) return 0;
+  buffer.data = reinterpret_cast<void*>(starpu_malloc_on_node(node, buffer.bytes()));
+  return buffer.data == nullptr ? -ENOMEM : static_cast<starpu_ssize_t>(buffer.bytes());
+}
+
+void free_on_node(void* interface, unsigned node) {
+  Buffer& buffer = as_buffer(interface);
+  if (buffer.bytes() != 0) starpu_free_on_node(node, address_of(buffer), buffer.bytes());
+  buffer.data = nullptr;
+}
+
+int copy_between_nodes(void* source, unsigned source_node, void* target, unsigned target_node, void* async) {
+  const Buffer& from = as_buffer(source);
+  const Buffer& to = as_buffer(target);
+  if (from.bytes() == 0) return 0;
+  const std::size_t element = from.element_bytes;
+  starpu_interface_data_copy(source_node, target_node, from.bytes());
+  if (from.cols == 1) {
+    return starpu_interface_copy(address_of(from), 0, source_node, address_of(to), 0, target_node, from.bytes(), async);
+  }
+  return starpu_interface_copy2d(address_of(from), 0, source_node, address_of(to), 0, target_node,
+                                 from.rows * element, from.cols, from.stride * element, to.stride * element, async);
+}
+
+/// StarPU hands a cached allocation to another handle, description and all, if this says 1.
+int same_shape(void* first, void* second) {
+  const Buffer& a = as_buffer(first);
+  const Buffer& b = as_buffer(second);
+  return a.rows == b.rows && a.cols == b.cols && a.element_bytes == b.element_bytes ? 1 : 0;
+}
+
+starpu_data_interface_ops make_interface() {
+  static starpu_data_copy_methods copy_methods{};
+  static char name[] = "tessera_tile";
+  copy_methods.any_to_any = copy_between_nodes;
+
+  starpu_data_interface_ops interface {};
+  interface.register_data_handle = describe_on_every_node;
+  interface.allocate_data_on_node = allocate_on_node;
+  interface.free_data_on_node = free_on_node;
+  interface.copy_methods = &copy_methods;
+  interface.to_pointer = [](void* buffer, unsigned /*node*/) { return as_buffer(buffer).data; };
+  interface.get_size = [](starpu_data_handle_t handle) { return home_of(handle).bytes(); };
+  interface.footprint = [](starpu_data_handle_t handle) {
+    return static_cast<std::uint32_t>(home_of(handle).rows * 65599 + home_of(handle).cols);
+  };
+  interface.compare = same_shape;
+  interface.interfaceid = STARPU_UNKNOWN_INTERFACE_ID;
+  interface.interface_size = sizeof(Buffer);
+  interface.name = name;
+  return interface;
+}
+
+}  // namespace
+
+starpu_data_handle_t register_tile(Buffer home) {
+  static starpu_data_interface_ops interface = make_interface();
+  starpu_data_handle_t handle = nullptr;
+  starpu_data_register(&handle, STARPU_MAIN_RAM, &home, &interface);
+  return handle;
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,193 @@
+#include "runtime/workers.hpp"
+
+#include <cblas.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <starpu.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <mutex>
+
+#include "runtime/device.hpp"
+#include "runtime/limits.hpp"
+
+namespace tessera::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Sets or unsets a variable until the end of the scope. StarPU takes some settings in no other way.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const char* value) : name_(name) {
+    if (const char* previous = std::getenv(name)) previous_ = previous;
+    set(value);
+  }
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+  ~ScopedVariable() { set(previous_ ? previous_->c_str() : nullptr); }
+
+ private:
+  void set(const char* value) { value != nullptr ? setenv(name_, value, 1) : unsetenv(name_); }
+
+  const char* name_;
+  std::optional<std::string> previous_;
+};
+
+/// The folder where StarPU writes its measurements of the bus while it starts; it aborts without one.
+/// Measuring GPUs takes seconds, so that result is cached, under a lock. Otherwise the folder is
+/// temporary, and no stale or half-written file can stop a later start.
+class BusFolder {
+ public:
+  explicit BusFolder(bool worth_keeping) {
+    const char* cache = std::getenv("XDG_CACHE_HOME");
+    const char* home = std::getenv("HOME");
+    if (worth_keeping && (cache != nullptr || home != nullptr)) {
+      path_ = (cache != nullptr ? fs::path(cache) : fs::path(home) / ".cache") / "tessera/bus";
+      std::error_code ignored;
+      fs::create_directories(path_, ignored);
+      if (access(path_.c_str(), W_OK) == 0) lock_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+      if (lock_ >= 0) {
+        flock(lock_, LOCK_EX);
+        return;
+      }
+    }
+    for (const char* parent : std::array<const char*, 3>{std::getenv("TMPDIR"), "/tmp", "/dev/shm"}) {
+      if (parent == nullptr) continue;
+      std::string name = fs::path(parent) / "tessera-XXXXXX";
+      if (mkdtemp(name.data()) == nullptr) continue;
+      path_ = name;
+      return;
+    }
+    throw Error("StarPU needs a writable temporary folder to start; set TMPDIR");
+  }
+  BusFolder(const BusFolder&) = delete;
+  BusFolder& operator=(const BusFolder&) = delete;
+  ~BusFolder() {
+    std::error_code ignored;
+    lock_ >= 0 ? static_cast<void>(close(lock_)) : static_cast<void>(fs::remove_all(path_, ignored));
+  }
+
+  const char* path() const { return path_.c_str(); }
+
+ private:
+  fs::path path_;
+  int lock_ = -1;
+};
+
+/// How many threads may call OpenBLAS at once.
+int blas_caller_limit() {
+  const char* const setting = std::strstr(openblas_get_config(), "MAX_THREADS=");
+  return setting != nullptr ? std::atoi(std::strchr(setting, '=') + 1) : STARPU_MAXCPUS;
+}
+
+Machine choose_machine(const RuntimeOptions& options, const Allowance& allowance) {
+  constexpr std::array policies = {"lws", "ws", "prio", "eager", "dmda", "dmdas"};
+  if (std::find(policies.begin(), policies.end(), options.policy) == policies.end()) {
+    throw InputError(fmt::format("unknown scheduling policy '{}'; use one of {}", options.policy, fmt::join(policies, ", ")));
+  }
+  Machine machine;
+  machine.cpu_model = allowance.cpu_model;
+  machine.cores = allowance.cores;
+  machine.memory_limit = options.memory_limit.value_or(allowance.memory);
+  machine.built_with_cuda = device::compiled;
+  machine.starpu_version = fmt::format("{}.{}.{}", STARPU_MAJOR_VERSION, STARPU_MINOR_VERSION, STARPU_RELEASE_VERSION);
+  machine.blas = openblas_get_config();
+
+  const int devices = options.gpus == 0 ? 0 : std::min(device::count_devices(), STARPU_MAXCUDADEVS);
+  machine.gpus = options.gpus.value_or(devices);
+  if (machine.gpus < 0 || machine.gpus > devices) {
+    throw InputError(fmt::format("{} GPUs were asked for, and {} can be used", machine.gpus, devices));
+  }
+  // Each GPU is driven by a thread that needs a core.
+  machine.threads = options.threads.value_or(
+      std::clamp(machine.cores - machine.gpus, 1, std::min(blas_caller_limit(), STARPU_MAXCPUS)));
+  if (machine.threads < 1 || machine.threads > STARPU_MAXCPUS) {
+    throw InputError(fmt::format("the number of threads must be from 1 to {}, not {}", STARPU_MAXCPUS, machine.threads));
+  }
+  return machine;
+}
+
+void start_starpu(const Machine& machine, const Allowance& allowance, const std::string& policy) {
+  const BusFolder bus_folder(machine.gpus > 0);
+  const ScopedVariable folder("STARPU_PERF_MODEL_DIR", bus_folder.path());
+  const ScopedVariable silent("STARPU_SILENT", "1");
+  const ScopedVariable no_other_policy("STARPU_SCHED", nullptr);
+  // StarPU misreads an affinity mask with gaps, so it is told the processors instead.
+  const ScopedVariable no_mask("STARPU_WORKERS_GETBIND", "0");
+  // Workers are pinned only if they fill the mask exactly. Otherwise processes that share the machine would
+  // all take its first cores. Unpinned workers inherit the mask.
+  const bool pinned = machine.threads + machine.gpus == static_cast<int>(allowance.processors.size());
+  const ScopedVariable pinning("STARPU_WORKERS_NOBIND", pinned ? "0" : "1");
+
+  starpu_conf conf{};
+  starpu_conf_init(&conf);
+  starpu_conf_noworker(&conf);
+  conf.precedence_over_environment_variables = 1;
+  conf.sched_policy_name = policy.c_str();
+  conf.ncpus = machine.threads;
+  conf.reserve_ncpus = 0;
+  conf.ncuda = machine.gpus;
+  conf.catch_signals = 0;
+  conf.use_explicit_workers_bindid = 1;
+  for (std::size_t worker = 0; worker < STARPU_NMAXWORKERS; ++worker) {
+    conf.workers_bindid[worker] = allowance.processors[worker % allowance.processors.size()];
+  }
+
+  cpu_set_t affinity;
+  const bool known = sched_getaffinity(0, sizeof(affinity), &affinity) == 0;
+  const int status = starpu_init(&conf);
+  if (known) sched_setaffinity(0, sizeof(affinity), &affinity);
+  if (status != 0) throw Error(fmt::format("StarPU did not start: {}", std::strerror(-status)));
+}
+
+std::mutex start_mutex;
+
+}  // namespace
+
+Workers::Workers(const RuntimeOptions& options, spdlog::logger& log) {
+  const std::lock_guard lock(start_mutex);
+  if (starpu_is_initialized() != 0) throw Error("this process already has a runtime, or has started StarPU itself");
+  const Allowance allowance = find_allowance();
+  machine_ = choose_machine(options, allowance);
+  start_starpu(machine_, allowance, options.policy);
+  machine_.gpus = static_cast<int>(starpu_cuda_worker_get_count());
+  machine_.memory_nodes = static_cast<int>(starpu_memory_nodes_get_count());
+  if (machine_.gpus > 0) device::start_libraries();
+  starpu_pause();
+
+  log.info("started {} CPU workers and {} GPUs under policy {}, with {} of memory", machine_.threads, machine_.gpus,
+           options.policy, format_bytes(static_cast<double>(machine_.memory_limit)));
+  if (machine_.threads > blas_caller_limit()) {
+    log.warn("this OpenBLAS was built for {} threads, fewer than there are workers", blas_caller_limit());
+  }
+}
+
+Workers::~Workers() {
+  const std::lock_guard lock(start_mutex);
+  rest();
+  starpu_resume();  // Shutting down while paused asserts.
+  if (machine_.gpus > 0) device::stop_libraries();
+  starpu_shutdown();
+}
+
+void Workers::wake() {
+  if (std::exchange(awake_, true)) return;
+  callers_blas_threads_ = openblas_get_num_threads();
+  openblas_set_num_threads(1);
+  starpu_resume();
+}
+
+void Workers::rest() {
+  if (!std::exchange(awake_, false)) return;
+  starpu_pause();
+  openblas_set_num_threads(callers_blas_threads_);
+}
+
+}  // namespace tessera::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <spdlog/logger.h>
+
+#include <tessera/runtime.hpp>
+
+namespace tessera::detail {
+
+/// StarPU from start to shutdown, as a guest: it prints nothing, takes no signals, and leaves the
+/// environment, the caller's affinity and OpenBLAS's thread count as they were. It starts at rest.
+class Workers {
+ public:
+  Workers(const RuntimeOptions& options, spdlog::logger& log);
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  ~Workers();
+
+  const Machine& machine() const { return machine_; }
+  bool awake() const { return awake_; }
+
+  /// Lets tasks and transfers run, with OpenBLAS on one thread.
+  void wake();
+  /// Puts every worker to sleep; otherwise StarPU keeps one spinning. Nothing may be in progress.
+  void rest();
+
+ private:
+  Machine machine_;
+  bool awake_ = false;
+  int callers_blas_threads_ = 1;
+};
+
+}  // namespace tessera::detail

@@ -1,0 +1,10 @@
+add_library(tessera_scheduler STATIC
+  sparse_qr/amalgamation.cpp sparse_qr/analysis.cpp sparse_qr/checks.cpp sparse_qr/column_tree.cpp
+  sparse_qr/compressed_pattern.cpp sparse_qr/factorization.cpp sparse_qr/factorization_graph.cpp
+  sparse_qr/front_structure.cpp sparse_qr/lists.cpp sparse_qr/null_space.cpp sparse_qr/ordering.cpp
+  sparse_qr/pass_graph.cpp sparse_qr/scaling.cpp sparse_qr/schedule.cpp sparse_qr/singletons.cpp
+  sparse_qr/sparse_qr.cpp sparse_qr/tall_fronts.cpp)
+target_include_directories(tessera_scheduler PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tessera_scheduler
+  PUBLIC tessera_runtime
+  PRIVATE tessera_codelets external::amd external::colamd external::metis fmt::fmt)

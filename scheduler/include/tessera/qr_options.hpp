@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include <tessera/types.hpp>
+
+namespace tessera {
+
+/// The order in which columns are eliminated. It decides the fill of R and the work.
+enum class Ordering {
+  /// AMD, or COLAMD if AᵀA is too dense to form; then METIS too if the work would repay it.
+  automatic,
+  amd,
+  colamd,
+  metis,
+  /// The columns as they come.
+  natural,
+};
+
+std::string_view name_of(Ordering ordering);
+
+/// Which solution to give when there are many.
+enum class Solution {
+  /// The one of least Euclidean norm.
+  minimum_norm,
+  /// One that is zero in the dependent columns. It is cheaper, and may be much larger.
+  basic,
+};
+
+struct QrOptions {
+  Ordering ordering = Ordering::automatic;
+  Solution solution = Solution::minimum_norm;
+
+  /// A column is dependent when its distance from the columns before it is at most this times its own
+  /// norm, so units do not matter. The default is 20 (rows + columns) ε, but no more than √ε.
+  /// For the minimum-norm solution of a wide matrix the same is asked of rows instead.
+  std::optional<double> tolerance{};
+  /// Compare the distance with `tolerance` itself.
+  bool absolute_tolerance = false;
+
+  /// Cut every front that is larger than this into tiles of this size, a multiple of 4.
+  /// By default only large fronts are tiled, at sizes that suit them.
+  std::optional<Index> tile_size{};
+
+  /// Called on the calling thread with "analyse", "factorize" or "solve", and how much of it is under way.
+  std::function<void(std::string_view phase, double fraction)> progress{};
+};
+
+struct QrSummary {
+  Index rank = 0;
+  /// The Frobenius norm of B - AX. Only least_squares sets it.
+  double residual_norm = 0;
+
+  /// The ordering and the tolerance that were used.
+  Ordering ordering = Ordering::automatic;
+  double tolerance = 0;
+  /// Aᴴ was factorized, because A is wide and the minimum-norm solution was asked for.
+  bool transposed = false;
+
+  /// Columns that were eliminated with no arithmetic.
+  Index singletons = 0;
+  Index fronts = 0;
+  Index tiled_fronts = 0;
+  /// As stored, with the zeros that merging fronts adds.
+  Index r_entries = 0;
+  /// Real floating-point operations of the factorization.
+  double flops = 0;
+  /// What the plan expects factors, fronts and its own arrays to take at their peak.
+  std::size_t planned_bytes = 0;
+
+  /// Of the latest call that did each. A refactorization that kept its analysis took no time for one.
+  struct Seconds {
+    double analyse = 0;
+    double factorize = 0;
+    double solve = 0;
+  } seconds;
+};
+
+}  // namespace tessera

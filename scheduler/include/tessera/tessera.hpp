@@ -1,0 +1,6 @@
+#pragma once
+
+#include <tessera/generate.hpp>
+#include <tessera/io.hpp>
+#include <tessera/runtime.hpp>
+#include <tessera/sparse_qr.hpp>

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <tessera/qr_options.hpp>
+#include <tessera/sparse.hpp>
+
+#include "codelets/qr/fronts.hpp"
+#include "scheduler/sparse_qr/singletons.hpp"
+
+namespace tessera::qr {
+
+struct Analysis {
+  Fronts fronts;
+  Ordering ordering = Ordering::natural;
+  /// In real arithmetic.
+  double flops = 0;
+  Index r_entries = 0;
+};
+
+/// About what the pattern of A and the arrays that go by its rows, columns and entries take at their peak.
+inline double analysis_bytes(Index rows, Index cols, Index entries) {
+  return 40 * static_cast<double>(rows) + 100 * static_cast<double>(cols) + 24 * static_cast<double>(entries);
+}
+
+/// Orders A and finds its fronts. The result depends on these arguments alone; the limit only decides
+/// whether MemoryError is thrown instead.
+Analysis analyse(const SparsePattern& A, const PivotTest& is_pivot, const QrOptions& options, std::size_t memory_limit);
+
+}  // namespace tessera::qr

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <tessera/sparse.hpp>
+
+#include "scheduler/sparse_qr/lists.hpp"
+#include "scheduler/sparse_qr/singletons.hpp"
+
+namespace tessera::qr {
+
+/// The pattern of A without its singletons, where columns with the same pattern are one *node*, and so
+/// are neighbouring rows. Poses and points come in threes and sixes, so this is often much smaller.
+struct CompressedPattern {
+  /// The columns of A in each node.
+  Lists members;
+  /// The nodes in each row, ascending; no row is empty.
+  Lists rows;
+  /// How many rows of A each row stands for.
+  std::vector<Index32> copies;
+  /// The rows of each node, ascending.
+  Lists columns;
+
+  Index32 nodes() const { return members.size(); }
+  Index32 weight(Index32 node) const { return static_cast<Index32>(members[node].size()); }
+};
+
+CompressedPattern compress(const SparsePattern& A, const Singletons& singletons);
+
+}  // namespace tessera::qr

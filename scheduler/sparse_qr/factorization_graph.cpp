@@ -1,0 +1,229 @@
+#include "scheduler/sparse_qr/factorization_graph.hpp"
+
+#include "codelets/qr/codelets.hpp"
+#include "scheduler/sparse_qr/front_tiles.hpp"
+
+namespace tessera::qr {
+namespace {
+
+/// What a step has passed up and its parent has not taken yet.
+template <class T>
+struct Passed {
+  /// A subtree passes one block. A tiled front passes a band for each row of tiles.
+  std::vector<Vector<T>> blocks;
+  std::vector<Band> bands;
+  /// The bands before this one are assembled.
+  std::size_t next_band = 0;
+  Tile<const Index32> rows_in_parent;
+  Tile<const Index32> columns_in_parent;
+};
+
+template <class T>
+class FactorizationGraph {
+ public:
+  FactorizationGraph(Runtime& runtime, const Schedule& schedule, const Factors<T>& factors, FactorStore<T>& store,
+                     const std::function<void(double)>& progress)
+      : runtime_(runtime),
+        schedule_(schedule),
+        fronts_(*factors.fronts),
+        store_(store),
+        progress_(progress),
+        carried_(factors.carried()),
+        keep_q_(factors.keep_q),
+        factors_(runtime, factors),
+        done_(runtime, static_cast<Index>(schedule.steps.size()), 1, Fill::none),
+        passed_(schedule.steps.size()) {
+    for (const Step& step : schedule.steps) total_cost_ += step.cost;
+  }
+
+  void run() {
+    for (Index32 s = 0; s < static_cast<Index32>(schedule_.steps.size()); ++s) {
+      schedule_.steps[s].tiled() ? submit_tiled_front(s) : submit_subtree(s);
+    }
+    store_.first_sweep.push_back(static_cast<Index>(store_.sweeps.size()));
+    runtime_.wait(done_);
+    for (const Vector<T>& block : store_.blocks) runtime_.wait(block);
+  }
+
+ private:
+  /// The longer the path from a task to the root, the sooner it should run.
+  Priority priority(const Step& step, double share_left) const {
+    return {static_cast<int>(1e9 * (step.cost_above + share_left * step.cost) / total_cost_)};
+  }
+
+  void report(double cost) { progress_((submitted_cost_ += cost) / total_cost_); }
+  Vector<T> allocate(Index entries) { return Vector<T>(runtime_, entries, untiled, Fill::none); }
+
+  std::vector<Tile<Token>> children_done(Index32 s) {
+    std::vector<Tile<Token>> tokens;
+    for (const Index32 child : schedule_.children[s]) tokens.push_back(done_.tile(child));
+    return tokens;
+  }
+
+  /// In the order that Placement::input counts.
+  std::vector<Tile<T>> inputs_of(Index32 s) {
+    std::vector<Tile<T>> inputs;
+    for (const Index32 child : schedule_.children[s]) {
+      if (schedule_.steps[s].tiled() && schedule_.steps[child].tiled()) continue;
+      for (Vector<T>& block : passed_[child].blocks) inputs.push_back(block.tile(0));
+    }
+    return inputs;
+  }
+
+  void release_inputs(Index32 s) {
+    for (const Index32 child : schedule_.children[s]) {
+      for (Vector<T>& block : passed_[child].blocks) block.release();
+    }
+  }
+
+  void submit_subtree(Index32 s) {
+    const Step& step = schedule_.steps[s];
+    Vector<T> r = allocate(step.r_entries);
+    Vector<T> reflectors = allocate(step.reflector_entries);
+    Vector<T>& passed = passed_[s].blocks.emplace_back(allocate(step.passed_entries));
+
+    const T* next_r = r.values().data();
+    const T* next_reflectors = reflectors.values().data();
+    for (Index32 f = step.fronts.first_front; f < step.fronts.end_front; ++f) {
+      const Front& front = fronts_.fronts[f];
+      store_.place_rows(front, front.r_band(carried_), next_r);
+      next_r += front.r_band(carried_).entries();
+      if (!keep_q_) continue;
+      store_.first_sweep.push_back(static_cast<Index>(store_.sweeps.size()));
+      store_.sweeps.push_back({front.whole_sweep(), 0, fronts_.stair_of(front).data(), next_reflectors});
+      next_reflectors += front.whole_sweep().entries(fronts_.stair_of(front).data());
+    }
+
+    runtime_.submit(priority(step, 1), codelets_.factorize_subtree, factors_, step.fronts, inputs_of(s), r, reflectors,
+                    passed, step.scratch_entries, children_done(s), done_.tile(s));
+    store_.blocks.push_back(std::move(r));
+    store_.blocks.push_back(std::move(reflectors));
+    release_inputs(s);
+    report(step.cost);
+  }
+
+  void submit_tiled_front(Index32 s) {
+    const Step& step = schedule_.steps[s];
+    const Tiling& tiling = step.tiling;
+    const Front& front = fronts_.fronts[step.fronts.first_front];
+    const Index32* const stair_values = fronts_.stair_of(front).data();
+    const Tile<const Index32> stair = register_indices(fronts_.stair_of(front));
+    const auto panels = static_cast<Index32>(tiling.panels());
+    // A tile is needed when the panel of its column starts.
+    const auto urgency = [&](Index column) { return priority(step, 1 - static_cast<double>(column) / tiling.col_tiles()); };
+    store_.first_sweep.push_back(static_cast<Index>(store_.sweeps.size()));
+
+    FrontTiles<T> tiles(runtime_, tiling);
+    for (Index32 k = 0, active = 0; k < panels; ++k) {
+      const auto end = static_cast<Index32>(tiling.end_tile_row(stair_values, k));
+      for (; active < end; ++active) submit_assembly(s, {tiling, active, k}, tiles, urgency(k));
+      if (active == tiling.row_tiles()) release_inputs(s);
+
+      for (Index32 first = k; first < end; first += schedule_.tiles_per_task) {
+        const PanelPart part{tiling, k, first, std::min<Index32>(end, first + schedule_.tiles_per_task)};
+        Vector<T> reflectors = allocate(part.for_each_sweep(stair_values, [](auto...) {}));
+        // A(k:, k) = (I - V L Vᴴ)ᴴ R
+        runtime_.submit(urgency(k), codelets_.factorize_panel, part, stair, tiles.down(part, k), reflectors);
+        tiles.release_eliminated(part);
+        // A(k:, j) ← (I - V L Vᴴ) A(k:, j)
+        for (Index32 j = k + 1; j < tiling.col_tiles(); ++j) {
+          runtime_.submit(urgency(j), codelets_.apply_reflectors, part, j, stair, reflectors, tiles.down(part, j));
+        }
+        keep_or_release(part, stair_values, std::move(reflectors));
+      }
+      submit_packing(s, {tiling, k, k}, tiles, urgency(k));
+      tiles.release_row(k);
+      report(step.cost / panels);
+    }
+  }
+
+  void submit_assembly(Index32 s, TileRow row, FrontTiles<T>& tiles, Priority urgency) {
+    tiles.make(row);
+    const std::vector<Tile<T>> list = tiles.across(row);
+    runtime_.submit(urgency, codelets_.activate_rows, factors_, schedule_.steps[s].fronts.first_front, row, inputs_of(s), list);
+
+    const Index end_row = Index{row.row + 1} * row.tiling.tile;
+    for (const Index32 index : schedule_.children[s]) {
+      const Front& child = fronts_.fronts[schedule_.steps[index].fronts.first_front];
+      const std::span<const Index32> positions = fronts_.rows_in_parent(child);
+      Passed<T>& passed = passed_[index];
+      for (; passed.next_band < passed.bands.size(); ++passed.next_band) {
+        const Band band = passed.bands[passed.next_band];
+        if (positions[band.first - child.pivots] >= end_row) break;
+        runtime_.submit(urgency, codelets_.assemble_rows, PassedBand{band, child.pivots, child.cols}, row,
+                        passed.rows_in_parent, passed.columns_in_parent, passed.blocks[passed.next_band], list);
+        if (positions[band.end - 1 - child.pivots] >= end_row) break;
+        passed.blocks[passed.next_band].release();
+      }
+    }
+  }
+
+  /// Moves a finished row of tiles into R and into the rows that the front passes up.
+  void submit_packing(Index32 s, TileRow row, FrontTiles<T>& tiles, Priority urgency) {
+    const Index32 f = schedule_.steps[s].fronts.first_front;
+    const Front& front = fronts_.fronts[f];
+    const std::vector<Tile<T>> list = tiles.across(row);
+
+    // Even a front with no pivots is repaired once, to pass on its children's spill.
+    if (const Band band = row.tiling.within(front.r_band(carried_), row.row); band.rows() > 0 || row.row == 0) {
+      Vector<T>& r = store_.blocks.emplace_back(allocate(band.entries()));
+      store_.place_rows(front, band, r.values().data());
+      runtime_.submit(urgency, codelets_.pack_rows, band, row, list, r);
+      runtime_.submit(urgency, codelets_.repair_rank, factors_, f, band, r, children_done(s), done_.tile(s));
+    }
+    if (const Band band = row.tiling.within(front.passed_band(carried_), row.row); band.rows() > 0) {
+      Passed<T>& passed = passed_[s];
+      if (passed.bands.empty()) {
+        passed.rows_in_parent = register_indices(fronts_.rows_in_parent(front));
+        passed.columns_in_parent = register_indices(fronts_.columns_in_parent(front));
+      }
+      passed.bands.push_back(band);
+      runtime_.submit(urgency, codelets_.pack_rows, band, row, list, passed.blocks.emplace_back(allocate(band.entries())));
+    }
+  }
+
+  void keep_or_release(PanelPart part, const Index32* stair, Vector<T> reflectors) {
+    if (!keep_q_) return reflectors.release();
+    part.for_each_sweep(stair, [&](Sweep sweep, Index /*tile*/, Index offset) {
+      store_.sweeps.push_back({sweep, part.panel * part.tiling.tile, stair + part.tiling.first_block(part.panel),
+                               reflectors.values().data() + offset});
+    });
+    store_.blocks.push_back(std::move(reflectors));
+  }
+
+  Tile<const Index32> register_indices(std::span<const Index32> indices) {
+    return indices_.emplace_back(runtime_, indices).tile(0);
+  }
+
+  Runtime& runtime_;
+  const Schedule& schedule_;
+  const Fronts& fronts_;
+  const Codelets<T>& codelets_ = codelets<T>();
+  FactorStore<T>& store_;
+  const std::function<void(double)>& progress_;
+  Index32 carried_;
+  bool keep_q_;
+  double total_cost_ = 0;
+  double submitted_cost_ = 0;
+
+  // If submission throws, their destructors wait for the tasks that are under way.
+  Object<Factors<T>> factors_;
+  Vector<Token> done_;
+  std::vector<Vector<const Index32>> indices_;
+  std::vector<Passed<T>> passed_;
+};
+
+}  // namespace
+
+template <class T>
+void factorize_fronts(Runtime& runtime, const Schedule& schedule, const Factors<T>& factors, FactorStore<T>& store,
+                      const std::function<void(double)>& progress) {
+  FactorizationGraph<T>(runtime, schedule, factors, store, progress).run();
+}
+
+#define TESSERA_INSTANTIATE(T)                                                                   \
+  template void factorize_fronts(Runtime&, const Schedule&, const Factors<T>&, FactorStore<T>&, \
+                                 const std::function<void(double)>&);
+TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
+
+}  // namespace tessera::qr

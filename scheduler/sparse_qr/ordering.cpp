@@ -1,0 +1,110 @@
+#include "scheduler/sparse_qr/ordering.hpp"
+
+#include <amd.h>
+#include <colamd.h>
+#include <metis.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+#include <memory>
+#include <mutex>
+
+static_assert(sizeof(idx_t) == sizeof(tessera::Index32), "Tessera needs a METIS with 32-bit indices");
+
+namespace tessera::qr {
+
+std::optional<ColumnGraph> column_graph(const CompressedPattern& pattern, double step_limit) {
+  const Index32 nodes = pattern.nodes();
+  const auto dense = static_cast<std::size_t>(16 + 10 * std::sqrt(nodes));
+  double steps = 0;
+  for (Index32 i = 0; i < pattern.rows.size(); ++i) {
+    const std::size_t length = pattern.rows[i].size();
+    if (length <= dense) steps += static_cast<double>(length * (length - 1));
+  }
+  // AMD counts its working space in 32 bits too.
+  const double most_edges = std::min(steps, static_cast<double>(nodes) * nodes);
+  if (steps > step_limit || 1.25 * most_edges + 2.0 * nodes > max_dimension) return std::nullopt;
+
+  ColumnGraph graph;
+  graph.starts.reserve(nodes + 1);
+  graph.starts.push_back(0);
+  std::vector<Index32> seen_from(nodes, -1);
+  std::vector<Index32> found(nodes + 1);
+  for (Index32 node = 0; node < nodes; ++node) {
+    seen_from[node] = node;
+    Index count = 0;
+    for (const Index32 i : pattern.columns[node]) {
+      if (pattern.rows[i].size() > dense) continue;
+      for (const Index32 other : pattern.rows[i]) {
+        found[count] = other;
+        count += seen_from[other] != node ? 1 : 0;
+        seen_from[other] = node;
+      }
+    }
+    graph.neighbours.insert(graph.neighbours.end(), found.begin(), found.begin() + count);
+    graph.starts.push_back(static_cast<Index32>(graph.neighbours.size()));
+  }
+  return graph;
+}
+
+// amd_2 takes a symmetric graph as it is; amd_order would sort it and add its transpose first.
+std::vector<Index32> order_by_amd(const ColumnGraph& graph) {
+  const auto nodes = static_cast<Index32>(graph.starts.size() - 1);
+  const Index32 edges = graph.starts.back();
+  const Index32 space = edges + edges / 4 + 2 * nodes;
+  const auto working = std::make_unique_for_overwrite<Index32[]>(space);
+  std::copy(graph.neighbours.begin(), graph.neighbours.end(), working.get());
+  std::vector<Index32> starts = graph.starts;
+  std::vector<Index32> degrees(nodes);
+  for (Index32 node = 0; node < nodes; ++node) degrees[node] = starts[node + 1] - starts[node];
+
+  std::vector<Index32> order(nodes);
+  const auto arrays = std::make_unique_for_overwrite<Index32[]>(6 * Index{nodes});
+  const auto array = [&](Index k) { return arrays.get() + k * nodes; };
+  std::array<double, AMD_CONTROL> control{};
+  std::array<double, AMD_INFO> info{};
+  amd_defaults(control.data());
+  amd_2(nodes, starts.data(), working.get(), degrees.data(), space, edges, array(0), array(1), order.data(), array(2),
+        array(3), array(4), array(5), control.data(), info.data());
+  return order;
+}
+
+std::vector<Index32> order_by_metis(ColumnGraph& graph, const CompressedPattern& pattern) {
+  if (graph.neighbours.empty()) return order_by_amd(graph);
+  Index32 nodes = pattern.nodes();
+  std::vector<Index32> weights(nodes);
+  for (Index32 node = 0; node < nodes; ++node) weights[node] = pattern.weight(node);
+  std::vector<Index32> order(nodes);
+  std::vector<Index32> places(nodes);
+
+  // METIS seeds and draws from the C library's generator. It gets one of its own, so that the
+  // application's sequence goes on undisturbed.
+  static std::mutex one_at_a_time;
+  const std::lock_guard lock(one_at_a_time);
+  alignas(int) std::array<char, 128> generator{};
+  char* const applications_generator = initstate(1, generator.data(), generator.size());
+  const int status = METIS_NodeND(&nodes, graph.starts.data(), graph.neighbours.data(), weights.data(), nullptr,
+                                  order.data(), places.data());
+  setstate(applications_generator);
+  if (status == METIS_ERROR_MEMORY) throw std::bad_alloc();
+  if (status != METIS_OK) throw Error("METIS could not order the matrix; try another ordering");
+  return order;
+}
+
+std::vector<Index32> order_by_colamd(const CompressedPattern& pattern) {
+  const Lists& columns = pattern.columns;
+  const std::size_t space = colamd_l_recommended(columns.starts.back(), pattern.rows.size(), pattern.nodes());
+  std::vector<Index> working(space);
+  std::copy(columns.items.begin(), columns.items.end(), working.begin());
+  std::vector<Index> order = columns.starts;
+  std::array<Index, COLAMD_STATS> statistics{};
+  if (colamd_l(pattern.rows.size(), pattern.nodes(), static_cast<Index>(space), working.data(), order.data(), nullptr,
+               statistics.data()) == 0) {
+    throw Error("COLAMD could not order the matrix; try another ordering");
+  }
+  return {order.begin(), order.end() - 1};
+}
+
+}  // namespace tessera::qr

@@ -1,0 +1,79 @@
+#include "scheduler/sparse_qr/pass_graph.hpp"
+
+#include <deque>
+
+namespace tessera::qr {
+namespace {
+
+/// Right-hand sides that go through the factors together.
+constexpr Index columns_per_group = 24;
+
+/// The tasks of one group of columns.
+template <class T>
+class GroupGraph {
+ public:
+  GroupGraph(Runtime& runtime, const Schedule& schedule, const PassState<T>& state)
+      : runtime_(runtime),
+        exchange_(runtime, exchanged_rows(*state.factors->fronts, state.pass) * state.output.cols(), untiled, Fill::none),
+        spills_(state.pass == Pass::q || state.pass == Pass::adjoint_q ? state.factors->fronts->fronts.size() : 0),
+        state_(runtime, state),
+        done_(runtime, static_cast<Index>(schedule.steps.size()), 1, Fill::none) {
+    state_->exchange = exchange_.values();
+    state_->spills = spills_;
+    const auto count = static_cast<Index32>(schedule.steps.size());
+    const Index stride = pass_stride<T>(state.pass, state.output.cols());
+    for (Index32 turn = 0; turn < count; ++turn) {
+      const Index32 s = goes_up(state.pass) ? turn : count - 1 - turn;
+      const Step& step = schedule.steps[s];
+      std::vector<Tile<Token>> before;
+      if (goes_up(state.pass)) {
+        for (const Index32 child : schedule.children[s]) before.push_back(done_.tile(child));
+      } else if (step.parent != none) {
+        before.push_back(done_.tile(step.parent));
+      }
+      runtime.submit(codelets<T>().pass_over_fronts, state_, step.fronts.first_front, step.fronts.end_front,
+                     (step.largest_side + block_size) * stride, before, done_.tile(s));
+    }
+  }
+
+  void wait() { runtime_.wait(done_); }
+
+ private:
+  static Index exchanged_rows(const Fronts& fronts, Pass pass) {
+    if (pass == Pass::solve) return 0;
+    return static_cast<Index>(pass == Pass::adjoint_solve ? fronts.border_columns.size() : fronts.row_in_parent.size());
+  }
+
+  Runtime& runtime_;
+  Vector<T> exchange_;
+  std::vector<std::vector<T>> spills_;
+  // Declared after what it points to, since its destructor waits for the tasks.
+  Object<PassState<T>> state_;
+  Vector<Token> done_;
+};
+
+}  // namespace
+
+template <class T>
+void pass_over_fronts(Runtime& runtime, const Schedule& schedule, const Factors<T>& factors, Pass pass,
+                      MatrixView<const T> input, MatrixView<T> output) {
+  if (schedule.steps.empty()) return;
+  std::deque<GroupGraph<T>> running;
+  for (Index first = 0; first < output.cols(); first += columns_per_group) {
+    if (static_cast<int>(running.size()) > runtime.machine().threads) {
+      running.front().wait();
+      running.pop_front();
+    }
+    const Index count = std::min(columns_per_group, output.cols() - first);
+    running.emplace_back(runtime, schedule,
+                         PassState<T>{&factors, pass, input.block(0, first, input.rows(), count),
+                                      output.block(0, first, output.rows(), count), {}, {}});
+  }
+  for (GroupGraph<T>& graph : running) graph.wait();
+}
+
+#define TESSERA_INSTANTIATE(T) \
+  template void pass_over_fronts(Runtime&, const Schedule&, const Factors<T>&, Pass, MatrixView<const T>, MatrixView<T>);
+TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
+
+}  // namespace tessera::qr
