@@ -1,11 +1,63 @@
 find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 # tessera_test_program(NAME SOURCES ... LIBRARIES ...) builds bin/NAME; add_test decides how it is run.
 function(tessera_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  # The tests spend their time in the library, so optimising them would only slow the build.
+  target_compile_options(${name} PRIVATE -O0)
 endfunction()
 
-add_subdirectory(matrix)
+# Runs a program with 1, 2 and 8 workers, and with workers on two memory nodes. There a task gets a copy of
+# its data, as on a GPU, so a wrong access mode or a missing transfer shows.
+function(tessera_test_on_workers name)
+  foreach(threads 1 2 8)
+    add_test(NAME ${name}.${threads}_workers COMMAND ${ARGN})
+    set_tests_properties(${name}.${threads}_workers PROPERTIES ENVIRONMENT TESSERA_TEST_THREADS=${threads})
+  endforeach()
+  add_test(NAME ${name}.separate_memories COMMAND ${ARGN})
+  set_tests_properties(${name}.separate_memories PROPERTIES ENVIRONMENT
+    "TESSERA_TEST_THREADS=2;STARPU_USE_NUMA=1;HWLOC_SYNTHETIC=package:2 [numa(memory=4GB)] core:1 pu:1")
+endfunction()
+
+tessera_test_program(matrix_tests
+  SOURCES matrix/matrix_test.cpp matrix/read_test.cpp matrix/write_test.cpp
+  LIBRARIES tessera_matrix ZLIB::ZLIB)
+add_test(NAME matrix COMMAND matrix_tests)
+
+tessera_test_program(runtime_tests
+  SOURCES runtime/graph_test.cpp runtime/resources_test.cpp
+  LIBRARIES tessera_runtime PkgConfig::hwloc PkgConfig::OpenBLAS spdlog::spdlog)
+tessera_test_on_workers(runtime runtime_tests)
+
+tessera_test_program(codelet_tests
+  SOURCES codelets/cuda_bodies_test.cpp codelets/kernels_test.cpp
+  LIBRARIES tessera_codelets)
+if(TESSERA_CUDA)
+  target_compile_definitions(codelet_tests PRIVATE TESSERA_WITH_CUDA)
+  target_link_libraries(codelet_tests PRIVATE CUDA::cudart)
+endif()
+add_test(NAME codelets COMMAND codelet_tests)
+
+tessera_test_program(qr_tests
+  SOURCES scheduler/qr_cases_test.cpp scheduler/qr_property_test.cpp support/dense_reference.cpp
+  LIBRARIES tessera::tessera external::lapacke PkgConfig::OpenBLAS)
+tessera_test_on_workers(qr qr_tests --gtest_filter=-SparseQrData.*)
+add_test(NAME qr.real_matrices COMMAND qr_tests --gtest_filter=SparseQrData.*)
+set_tests_properties(qr.real_matrices PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED" LABELS large)
+
+tessera_test_program(command_tests
+  SOURCES apps/command_test.cpp
+  LIBRARIES tessera_matrix nlohmann_json::nlohmann_json)
+add_dependencies(command_tests tessera_command)
+add_test(NAME command COMMAND command_tests)
+
+foreach(name cholesky stencil least_squares)
+  add_test(NAME example.${name} COMMAND example_${name})
+endforeach()
+
+get_directory_property(every_test TESTS)
+set_tests_properties(${every_test} PROPERTIES TIMEOUT 900)

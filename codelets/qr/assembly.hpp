@@ -1,6 +1,7 @@
 #pragma once
 
 // A front's rows are never summed: each is a copy of one row of A or of one row that a child passed up.
+// The window that they are copied into starts as zeros.
 
 #include <algorithm>
 #include <utility>
@@ -9,16 +10,6 @@
 #include "codelets/qr/tiling.hpp"
 
 namespace tessera::qr {
-
-/// A rectangle of a front, which starts as zeros: one tile, or all of it.
-template <class T>
-struct Window {
-  Rows<T> entries;
-  Index first_row = 0;
-  Index end_row = 0;
-  Index first_column = 0;
-  Index end_column = 0;
-};
 
 /// The places in an ascending list whose values lie in [low, high).
 inline std::pair<Index, Index> places_between(std::span<const Index32> list, Index low, Index high) {

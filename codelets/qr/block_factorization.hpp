@@ -54,9 +54,6 @@ class BlockFactorization {
   }
 
  private:
-  /// A sum of squares under this has lost digits to underflow.
-  static constexpr R negligible = std::numeric_limits<R>::min() / std::numeric_limits<R>::epsilon();
-
   /// The first row under the head of reflector c.
   static constexpr Index tail(int c) { return stacked ? 0 : c + 1; }
   static R squared(T value) { return std::real(value) * std::real(value) + std::imag(value) * std::imag(value); }
@@ -108,7 +105,7 @@ class BlockFactorization {
     const Quad head = stacked ? Quad::load(triangle_[c]).template keep<c, block_size>() : Quad::load(v_[c]);
     const T alpha = head[c];
     const R tail_squares = std::real(products_[c]);
-    const bool has_tail = tail_squares > negligible;
+    const bool has_tail = tail_squares > negligible_squares<R>;
     const R magnitude = std::abs(alpha);
     const R norm = has_tail ? std::sqrt(squared(alpha) + tail_squares) : magnitude;
     if (stacked && rule != nullptr && dies<c>(*rule, first + c, norm, head)) return;
@@ -136,7 +133,7 @@ class BlockFactorization {
 
   static T phase_of(T alpha, R magnitude) {
     if constexpr (is_complex<T>) {
-      return magnitude > negligible ? alpha / magnitude : T(1);
+      return magnitude > negligible_squares<R> ? alpha / magnitude : T(1);
     } else {
       return std::copysign(T(1), alpha);
     }

@@ -4,6 +4,7 @@
 #include "codelets/qr/repair.hpp"
 #ifdef TESSERA_WITH_CUDA
 #include "codelets/qr/cuda_bodies.hpp"
+#include "codelets/qr/cuda_launch.hpp"
 #endif
 
 namespace tessera::qr {
@@ -24,7 +25,7 @@ Codelets<T> make_codelets() {
       {"qr.pass_over_fronts", PassBody<T>::run},
   };
 #ifdef TESSERA_WITH_CUDA
-  using Cuda = CudaBodies<T, StreamLauncher>;
+  using Cuda = cuda::Bodies<T, cuda::StreamLauncher>;
   all.assemble_rows.on_cuda(Cuda::assemble_rows);
   all.factorize_panel.on_cuda(Cuda::factorize_panel);
   all.apply_reflectors.on_cuda(Cuda::apply_reflectors);

@@ -35,6 +35,10 @@ TESSERA_SHARED Index packed_offset(Index i, Index width) {
   return i * width - i * (i - 1) / 2;
 }
 
+/// A sum of squares under this has lost digits to underflow, and counts as zero.
+template <class R>
+inline constexpr R negligible_squares = std::numeric_limits<R>::min() / std::numeric_limits<R>::epsilon();
+
 /// Reflectors are made and applied four at a time.
 inline constexpr int block_size = 4;
 

@@ -2,32 +2,20 @@
 #include "codelets/qr/bodies.hpp"
 
 namespace tessera::qr {
-namespace {
-
-/// Tile k of a row's list.
-template <class T>
-Window<T> window_on(const TileRow& row, Index k, const MatrixView<T>& tile) {
-  const Index top = Index{row.row} * row.tiling.tile;
-  const Index column = row.first_column + k;
-  const Index left = column * row.tiling.tile;
-  return {rows_of(tile), top, top + row.tiling.tile_rows(row.row), left, left + row.tiling.tile_cols(column)};
-}
-
-}  // namespace
 
 template <class T>
 void TileBodies<T>::activate_rows(SharedFactors<T> factors, Index32 index, TileRow row, List<In<T>> passed_in,
                                   List<Out<T>> tiles) {
   const Fronts& fronts = *factors->fronts;
   const Front& front = fronts.fronts[index];
-  const Window<T> leftmost = window_on(row, 0, tiles[0]);
+  const Window<T> leftmost = row.window(0, rows_of(tiles[0]));
   std::vector<Index32> children;
   for (const Index32 child : fronts.children_of(front)) {
     const auto [first, end] = places_between(fronts.rows_in_parent(fronts.fronts[child]), leftmost.first_row, leftmost.end_row);
     if (first < end && factors->placements[child].tile == 0) children.push_back(child);
   }
   for (Index k = 0; k < tiles.size(); ++k) {
-    const Window<T> window = window_on(row, k, tiles[k]);
+    const Window<T> window = row.window(k, rows_of(tiles[k]));
     std::fill_n(tiles[k].data(), tiles[k].size(), T(0));
     assemble_own_rows(*factors, front, window);
     for (const Index32 child_index : children) {
@@ -44,13 +32,13 @@ void TileBodies<T>::assemble_rows(PassedBand passed, TileRow row, In<Index32> ro
                                   In<Index32> columns_in_parent, In<T> values, List<InOut<T>> tiles) {
   for (Index k = 0; k < tiles.size(); ++k) {
     assemble_band(passed, values.data(), rows_in_parent.column(0), columns_in_parent.column(0), row.tiling.cols,
-                  window_on(row, k, tiles[k]));
+                  row.window(k, rows_of(tiles[k])));
   }
 }
 
 template <class T>
 void TileBodies<T>::factorize_panel(PanelPart part, In<Index32> stair, List<InOut<T>> tiles, Out<T> reflectors) {
-  part.for_each_sweep(stair.data(), [&](Sweep sweep, Index tile, Index offset) {
+  part.for_each_sweep([&](Sweep sweep, Index tile, Index offset) {
     kernels<T>().factorize(sweep, stair.data() + part.tiling.first_block(part.panel), rows_of(tiles[0]),
                            rows_of(tiles[tile]), part.tiling.tile_cols(part.panel), reflectors.data() + offset, nullptr);
   });
@@ -59,7 +47,7 @@ void TileBodies<T>::factorize_panel(PanelPart part, In<Index32> stair, List<InOu
 template <class T>
 void TileBodies<T>::apply_reflectors(PanelPart part, Index32 column, In<Index32> stair, In<T> reflectors,
                                      List<InOut<T>> tiles) {
-  part.for_each_sweep(stair.data(), [&](Sweep sweep, Index tile, Index offset) {
+  part.for_each_sweep([&](Sweep sweep, Index tile, Index offset) {
     kernels<T>().apply(sweep, stair.data() + part.tiling.first_block(part.panel), reflectors.data() + offset,
                        rows_of(tiles[0]), rows_of(tiles[tile]), part.tiling.tile_cols(column), Product::adjoint_q);
   });
@@ -67,7 +55,7 @@ void TileBodies<T>::apply_reflectors(PanelPart part, Index32 column, In<Index32>
 
 template <class T>
 void TileBodies<T>::pack_rows(Band band, TileRow row, List<In<T>> tiles, Out<T> packed) {
-  for (Index k = 0; k < tiles.size(); ++k) pack_band(band, window_on(row, k, tiles[k]), packed.data());
+  for (Index k = 0; k < tiles.size(); ++k) pack_band(band, row.window(k, rows_of(tiles[k])), packed.data());
 }
 
 #define TESSERA_INSTANTIATE(T) template struct TileBodies<T>;

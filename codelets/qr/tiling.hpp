@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "codelets/qr/layout.hpp"
 
 namespace tessera::qr {
@@ -44,23 +46,40 @@ struct Tiling {
 /// The tile rows [first, end) of one panel: one task's share of it. The task's list of tiles starts with
 /// the one in the panel's own row, whether that is in the share or not.
 struct PanelPart {
-  Tiling tiling;
-  Index32 panel = 0;
-  Index32 first = 0;
-  Index32 end = 0;
+  static constexpr Index32 most_tiles = 8;
 
-  /// Calls visit(sweep, where its tile is in the list, where its reflectors start), and returns how
-  /// many entries the reflectors take. `stair` is the whole front's.
-  template <class Visit>
-  Index for_each_sweep(const Index32* stair, Visit visit) const {
-    Index offset = 0;
+  /// `stair` is the whole front's.
+  PanelPart(Tiling front, const Index32* stair, Index32 k, Index32 first_row, Index32 end_row)
+      : tiling(front), panel(k), first(first_row), end(end_row) {
     for (Index i = first; i < end; ++i) {
-      const Sweep sweep = tiling.sweep(panel, i);
-      visit(sweep, i - first + (first == panel ? 0 : 1), offset);
-      offset += sweep.entries(stair + tiling.first_block(panel));
+      offsets[i - first + 1] = offsets[i - first] + tiling.sweep(panel, i).entries(stair + tiling.first_block(panel));
     }
-    return offset;
   }
+
+  Index reflector_entries() const { return offsets[end - first]; }
+
+  /// Calls visit(sweep, where its tile is in the list, where its reflectors start).
+  template <class Visit>
+  void for_each_sweep(Visit visit) const {
+    for (Index i = first; i < end; ++i) visit(tiling.sweep(panel, i), i - first + (first == panel ? 0 : 1), offsets[i - first]);
+  }
+
+  Tiling tiling;
+  Index32 panel;
+  Index32 first;
+  Index32 end;
+  /// They travel with the task, because a CUDA body cannot read the staircase.
+  std::array<Index, most_tiles + 1> offsets{};
+};
+
+/// A rectangle of a front: one tile, or all of it.
+template <class T>
+struct Window {
+  Rows<T> entries;
+  Index first_row = 0;
+  Index end_row = 0;
+  Index first_column = 0;
+  Index end_column = 0;
 };
 
 /// The tiles of one tile row, from some tile column to the last.
@@ -68,6 +87,14 @@ struct TileRow {
   Tiling tiling;
   Index32 row = 0;
   Index32 first_column = 0;
+
+  /// Tile k of them.
+  template <class T>
+  Window<T> window(Index k, Rows<T> entries) const {
+    const Index top = Index{row} * tiling.tile;
+    const Index left = (first_column + k) * tiling.tile;
+    return {entries, top, top + tiling.tile_rows(row), left, left + tiling.tile_cols(first_column + k)};
+  }
 };
 
 /// A band of the rows that a child passes up.

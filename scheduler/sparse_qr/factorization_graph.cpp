@@ -120,8 +120,8 @@ class FactorizationGraph {
       if (active == tiling.row_tiles()) release_inputs(s);
 
       for (Index32 first = k; first < end; first += schedule_.tiles_per_task) {
-        const PanelPart part{tiling, k, first, std::min<Index32>(end, first + schedule_.tiles_per_task)};
-        Vector<T> reflectors = allocate(part.for_each_sweep(stair_values, [](auto...) {}));
+        const PanelPart part(tiling, stair_values, k, first, std::min(end, first + schedule_.tiles_per_task));
+        Vector<T> reflectors = allocate(part.reflector_entries());
         // A(k:, k) = (I - V L Vᴴ)ᴴ R
         runtime_.submit(urgency(k), codelets_.factorize_panel, part, stair, tiles.down(part, k), reflectors);
         tiles.release_eliminated(part);
@@ -184,7 +184,7 @@ class FactorizationGraph {
 
   void keep_or_release(PanelPart part, const Index32* stair, Vector<T> reflectors) {
     if (!keep_q_) return reflectors.release();
-    part.for_each_sweep(stair, [&](Sweep sweep, Index /*tile*/, Index offset) {
+    part.for_each_sweep([&](Sweep sweep, Index /*tile*/, Index offset) {
       store_.sweeps.push_back({sweep, part.panel * part.tiling.tile, stair + part.tiling.first_block(part.panel),
                                reflectors.values().data() + offset});
     });

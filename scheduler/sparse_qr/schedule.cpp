@@ -131,7 +131,8 @@ double measure_tiled_front(const Fronts& all, const ScheduleOptions& options, St
   double peak = 0;
   for (Index32 k = 0; k < tiling.panels(); ++k) {
     const auto end = static_cast<Index32>(tiling.end_tile_row(stair, k));
-    const Index reflectors = PanelPart{tiling, k, k, end}.for_each_sweep(stair, [](auto...) {});
+    Index reflectors = 0;
+    for (Index i = k; i < end; ++i) reflectors += tiling.sweep(k, i).entries(stair + tiling.first_block(k));
     const Index first = Index{k} * tiling.tile;
     const Index rows = std::min<Index>(Index{end} * tiling.tile, tiling.rows) - first;
     const Index packed = packed_offset(std::min(first + tiling.tile, tiling.reflectors()), tiling.width);
@@ -149,7 +150,7 @@ Schedule make_schedule(const Fronts& fronts, const ScheduleOptions& options) {
   std::vector<Index32> step_of(fronts.fronts.size());
   std::vector<Step>& steps = schedule.steps = cut_into_steps(fronts, options, step_of);
   const auto count = static_cast<Index32>(steps.size());
-  schedule.tiles_per_task = std::clamp(32 / options.workers, 2, options.tile_size ? 3 : (int)knob("K_GROUP", 8));
+  schedule.tiles_per_task = std::clamp(32 / options.workers, 2, options.tile_size ? 3 : PanelPart::most_tiles);
   schedule.placements.resize(fronts.fronts.size());
 
   for (Index32 s = count - 1; s >= 0; --s) {

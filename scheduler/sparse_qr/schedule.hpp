@@ -14,7 +14,7 @@ struct ScheduleOptions {
   /// Right-hand sides that are carried as extra columns.
   Index32 carried = 0;
   bool keep_q = false;
-  std::optional<Index> tile_size;
+  std::optional<Index> tile_size{};
 };
 
 /// A node of the coarse tree that the graphs follow: one tiled front, or the fronts of one subtree task.
@@ -47,7 +47,7 @@ struct Schedule {
   Lists children;
   std::vector<Placement> placements;
   /// The most tile rows of a panel that one task takes.
-  Index tiles_per_task = 1;
+  Index32 tiles_per_task = 1;
   /// Scalars that are alive at the peak, if the steps run in order.
   double peak_entries = 0;
 };

@@ -3,7 +3,7 @@
 
 #include <tessera/generate.hpp>
 
-#include "support.hpp"
+#include "support/support.hpp"
 
 namespace tessera::test {
 namespace {

@@ -8,7 +8,7 @@
 #include <tessera/generate.hpp>
 #include <tessera/io.hpp>
 
-#include "support.hpp"
+#include "support/support.hpp"
 
 namespace tessera::test {
 namespace {

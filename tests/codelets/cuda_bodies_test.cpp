@@ -1,0 +1,204 @@
+// The CUDA bodies against the CPU bodies: on host threads everywhere, and on a GPU where there is one.
+
+#include "codelets/qr/cuda_bodies.hpp"
+
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <random>
+
+#include <tessera/generate.hpp>
+
+#include "codelets/qr/bodies.hpp"
+#include "support/host_launcher.hpp"
+#ifdef TESSERA_WITH_CUDA
+#include <cuda_runtime_api.h>
+
+#include "codelets/qr/cuda_launch.hpp"
+#endif
+
+namespace tessera::qr {
+namespace {
+
+struct OnHostThreads {
+  using Launcher = test::HostLauncher;
+  static bool present() { return true; }
+  static void* allocate(std::size_t bytes) { return std::malloc(bytes); }
+  static void free(void* memory) { std::free(memory); }
+  static void finish() {}
+};
+
+#ifdef TESSERA_WITH_CUDA
+struct OnDevice {
+  using Launcher = cuda::StreamLauncher;
+  static bool present() {
+    int devices = 0;
+    return cudaGetDeviceCount(&devices) == cudaSuccess && devices > 0;
+  }
+  static void* allocate(std::size_t bytes) {
+    void* memory = nullptr;
+    EXPECT_EQ(cudaMallocManaged(&memory, bytes, cudaMemAttachGlobal), cudaSuccess);
+    return memory;
+  }
+  static void free(void* memory) { cudaFree(memory); }
+  static void finish() {
+    EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+    EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+  }
+};
+#endif
+
+/// Runs both bodies of a codelet on equal copies of random data.
+template <class T, class Place>
+class Comparison {
+  using Cpu = TileBodies<T>;
+  using Cuda = cuda::Bodies<T, typename Place::Launcher>;
+
+ public:
+  explicit Comparison(unsigned seed) : random_(seed) {
+    const Index32 tile = 4 * (1 + below(seed % 4 == 0 ? 10 : 3)), cols = tile + 1 + below(2 * tile);
+    tiling_ = {tile, 1 + below(4 * tile), cols, cols + below(3)};
+  }
+
+  void panel() {
+    const Index32 k = below(tiling_.panels());
+    std::vector<Index32> steps(blocks_of(tiling_.reflectors()));
+    for (Index32 b = 0, end = 0; b < std::ssize(steps); ++b) steps[b] = end = std::min(tiling_.rows, std::max(end, 4 * b) + below(12));
+    const In<Index32> stair = indices(steps);
+    const auto end = static_cast<Index32>(tiling_.end_tile_row(steps.data(), k));
+    const PanelPart part(tiling_, steps.data(), k, k + below(end - k), end);
+    const auto last = static_cast<Index32>(tiling_.col_tiles() - 1);
+    const auto column = [&](Index j) {
+      std::vector<std::pair<Index, Index>> tiles = {{k, j}};
+      for (Index i = std::max(part.first, k + 1); i < end; ++i) tiles.emplace_back(i, j);
+      return tiles;
+    };
+
+    const Twins panel = make_tiles(column(k)), trailing = make_tiles(column(last));
+    const Twins reflectors = make_twins({{part.reflector_entries(), 1}});
+    Cpu::factorize_panel(part, stair, list<InOut<T>>(panel[0]), list<Out<T>>(reflectors[0])[0]);
+    Cuda::factorize_panel(gpu_, part, stair, list<InOut<T>>(panel[1]), list<Out<T>>(reflectors[1])[0]);
+    // Each applies the other's reflectors, as happens when tasks move between workers.
+    Place::finish();
+    Cpu::apply_reflectors(part, last, stair, list<In<T>>(reflectors[1])[0], list<InOut<T>>(trailing[0]));
+    Cuda::apply_reflectors(gpu_, part, last, stair, list<In<T>>(reflectors[0])[0], list<InOut<T>>(trailing[1]));
+
+    const Index count = tiling_.sweep(k, k).count;
+    expect_same(panel, [&](Index tile, Index i, Index j) { return j < tiling_.tile_cols(k) && (j >= count || (tile == 0 && i <= j)); });
+    expect_same(trailing, [&](Index /*tile*/, Index /*i*/, Index j) { return j < tiling_.tile_cols(last); });
+  }
+
+  void assembly_and_packing() {
+    const Index32 i = below(tiling_.panels());
+    const TileRow row{tiling_, i, below(i + 1)};
+    std::vector<std::pair<Index, Index>> places;
+    for (Index j = row.first_column; j < tiling_.col_tiles(); ++j) places.emplace_back(i, j);
+    const Twins tiles = make_tiles(places);
+
+    std::vector<Index32> rows = subset(tiling_.rows);
+    const std::vector<Index32> columns = subset(tiling_.cols);
+    rows.resize(std::min(rows.size(), columns.size()));
+    const Index32 pivots = below(5), child_cols = pivots + std::ssize(columns), child_rows = std::ssize(rows);
+    const PassedBand passed{{pivots + below(child_rows), pivots + child_rows, child_cols + tiling_.width - tiling_.cols}, pivots, child_cols};
+    const Twins values = make_twins({{passed.band.entries(), 1}});
+    const In<Index32> row_map = indices(rows), column_map = indices(columns);
+
+    const Band band = tiling_.within({0, static_cast<Index32>(tiling_.reflectors()), tiling_.width}, i);
+    const Twins packed = make_twins({{band.entries(), 1}});
+    Cpu::assemble_rows(passed, row, row_map, column_map, list<In<T>>(values[0])[0], list<InOut<T>>(tiles[0]));
+    Cpu::pack_rows(band, row, list<In<T>>(tiles[0]), list<Out<T>>(packed[0])[0]);
+    Cuda::assemble_rows(gpu_, passed, row, row_map, column_map, list<In<T>>(values[1])[0], list<InOut<T>>(tiles[1]));
+    Cuda::pack_rows(gpu_, band, row, list<In<T>>(tiles[1]), list<Out<T>>(packed[1])[0]);
+    expect_same(tiles, [](auto...) { return true; });
+    expect_same(packed, [](auto...) { return true; });
+  }
+
+ private:
+  using Buffers = std::vector<const detail::Buffer*>;
+  using Twins = std::array<Buffers, 2>;
+
+  Index32 below(Index bound) { return static_cast<Index32>(random_() % bound); }
+
+  std::vector<Index32> subset(Index32 size) {
+    std::vector<Index32> chosen;
+    for (Index32 i = below(size / 2 + 1); i < size; i += 1 + below(2)) chosen.push_back(i);
+    return chosen;
+  }
+
+  template <class Value>
+  Value* place(std::span<const Value> values) {
+    auto* const copy = static_cast<Value*>(memory_.emplace_back(Place::allocate(values.size_bytes() + 1), Place::free).get());
+    std::copy(values.begin(), values.end(), copy);
+    return copy;
+  }
+  In<Index32> indices(const std::vector<Index32>& values) { return {{place<Index32>(values), std::ssize(values), 1}}; }
+
+  Twins make_twins(const std::vector<std::pair<Index, Index>>& shapes) {
+    Twins twins;
+    for (const auto& [rows, cols] : shapes) {
+      const DenseMatrix<T> values = random_dense<T>(rows, cols, random_());
+      for (Buffers& copy : twins) {
+        copy.push_back(&buffers_.emplace_back(detail::Buffer{place<T>(values.values()), rows, cols, rows, sizeof(T)}));
+      }
+    }
+    return twins;
+  }
+
+  Twins make_tiles(std::vector<std::pair<Index, Index>> places) {
+    for (auto& at : places) at = {padded_width<T>(tiling_.tile_cols(at.second)), tiling_.tile_rows(at.first)};
+    return make_twins(places);
+  }
+
+  template <class Access>
+  static List<Access> list(const Buffers& buffers) {
+    return List<Access>(buffers);
+  }
+
+  /// defined(tile, row, column) says which entries the codelet specifies.
+  template <class Defined>
+  static void expect_same(const Twins& twins, Defined defined) {
+    Place::finish();
+    for (Index k = 0; k < std::ssize(twins[0]); ++k) {
+      const In<T> cpu = list<In<T>>(twins[0])[k], gpu = list<In<T>>(twins[1])[k];
+      for (Index e = 0; e < cpu.size(); ++e) {
+        if (!defined(k, e / cpu.rows(), e % cpu.rows())) continue;
+        ASSERT_LE(std::abs(cpu[e] - gpu[e]), 5000 * std::numeric_limits<Real<T>>::epsilon()) << "tile " << k << ", entry " << e;
+      }
+    }
+  }
+
+  std::mt19937 random_;
+  Tiling tiling_;
+  CudaContext gpu_;
+  std::vector<std::shared_ptr<void>> memory_;
+  std::deque<detail::Buffer> buffers_;
+};
+
+template <class Place>
+class CudaBodies : public testing::Test {};
+
+#ifdef TESSERA_WITH_CUDA
+using Places = testing::Types<OnHostThreads, OnDevice>;
+#else
+using Places = testing::Types<OnHostThreads>;
+#endif
+TYPED_TEST_SUITE(CudaBodies, Places, );
+
+template <class T, class Place>
+void compare() {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    SCOPED_TRACE(testing::Message() << sizeof(T) << " bytes, seed " << seed);
+    Comparison<T, Place> comparison(seed);
+    comparison.panel();
+    comparison.assembly_and_packing();
+  }
+}
+
+TYPED_TEST(CudaBodies, MatchTheCpuBodies) {
+  if (!TypeParam::present()) GTEST_SKIP() << "there is no GPU";
+#define TESSERA_COMPARE(T) compare<T, TypeParam>();
+  TESSERA_FOR_EACH_SCALAR(TESSERA_COMPARE)
+}
+
+}  // namespace
+}  // namespace tessera::qr

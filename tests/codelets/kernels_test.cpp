@@ -1,0 +1,92 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include <tessera/generate.hpp>
+
+#include "codelets/qr/kernels.hpp"
+
+namespace tessera::qr {
+namespace {
+
+template <class T>
+class EveryInstructionSet : public testing::Test {
+ protected:
+  static constexpr double tolerance = 300 * std::numeric_limits<Real<T>>::epsilon();
+
+  /// A DenseMatrix whose columns serve as rows.
+  static Rows<T> rows_from(DenseMatrix<T>& storage, Index first) { return {storage.values().data() + first * storage.rows(), storage.rows()}; }
+};
+
+using Scalars = testing::Types<float, double, std::complex<float>, std::complex<double>>;
+TYPED_TEST_SUITE(EveryInstructionSet, Scalars, );
+
+// Q is whatever the reflectors apply. It must turn A into R, turn R back into A, and keep lengths.
+TYPED_TEST(EveryInstructionSet, SweepsAreOrthogonalAndTriangularise) {
+  using T = TypeParam;
+  for (const Kernels<T>& kernel : supported_kernels<T>()) {
+    std::mt19937 random(1);
+    for (int trial = 0; trial < 150; ++trial) {
+      SCOPED_TRACE(testing::Message() << kernel.instruction_set << ", trial " << trial);
+      const auto below = [&](Index bound) { return static_cast<Index32>(random() % bound); };
+      const Index32 cols = 1 + below(60), rows = 1 + below(70), width = cols + below(20);
+      const bool stacked = trial % 2 == 1;
+      const Sweep sweep{stacked ? cols : std::min(rows, cols), rows, 0, stacked};
+      const Index top = stacked ? round_up(cols, block_size) : 0;
+
+      DenseMatrix<T> A = random_dense<T>(padded_width<T>(width), top + rows, trial);
+      std::vector<Index32> stair(sweep.blocks());
+      for (Index32 j = 0, end = 0; j < sweep.count; ++j) {
+        stair[j / block_size] = end = std::min(rows, end + below(4));
+        for (Index i = j + 1; i < top; ++i) A(j, i) = T(0);
+        for (Index i = end; i < rows; ++i) A(j, top + i) = T(0);
+      }
+
+      DenseMatrix<T> R = A, C = A;
+      std::vector<T> reflectors(sweep.entries(stair.data()));
+      kernel.factorize(sweep, stair.data(), this->rows_from(R, 0), this->rows_from(R, top), width, reflectors.data(), nullptr);
+      const auto multiply = [&](Product product) {
+        kernel.apply(sweep, stair.data(), reflectors.data(), this->rows_from(C, 0), this->rows_from(C, top), width, product);
+      };
+      multiply(Product::adjoint_q);
+      for (Index j = 0; j < width; ++j) {
+        double before = 0, after = 0;
+        for (Index i = 0; i < top + rows; ++i) {
+          ASSERT_LE(std::abs(C(j, i) - (j < sweep.count && i > j ? T(0) : R(j, i))), this->tolerance);
+          before += std::norm(A(j, i));
+          after += std::norm(C(j, i));
+        }
+        ASSERT_NEAR(after, before, this->tolerance * before);
+      }
+      multiply(Product::q);
+      for (Index k = 0; k < width * (top + rows); ++k) {
+        ASSERT_LE(std::abs(C(k % width, k / width) - A(k % width, k / width)), this->tolerance);
+      }
+    }
+  }
+}
+
+TYPED_TEST(EveryInstructionSet, RowOperationsMatchPlainLoops) {
+  using T = TypeParam;
+  for (const Kernels<T>& kernel : supported_kernels<T>()) {
+    for (const Index stride : {1, 32}) {
+      for (Index count = 0; count < 40; ++count) {
+        const DenseMatrix<T> row = random_dense<T>(count, 1, 1), X = random_dense<T>(stride, count, 2), y = random_dense<T>(stride, 1, 3);
+        DenseMatrix<T> new_x = X, new_y = y;
+        kernel.subtract_combination(row.values().data(), count, this->rows_from(new_x, 0), &new_y(0, 0));
+        kernel.subtract_multiples(row.values().data(), count, &y(0, 0), this->rows_from(new_x, 0));
+        for (Index k = 0; k < stride; ++k) {
+          T sum = y(k, 0);
+          for (Index i = 0; i < count; ++i) {
+            sum -= row(i, 0) * X(k, i);
+            ASSERT_LE(std::abs(new_x(k, i) - (X(k, i) - conjugate(row(i, 0)) * y(k, 0))), this->tolerance);
+          }
+          ASSERT_LE(std::abs(new_y(k, 0) - sum), this->tolerance) << kernel.instruction_set;
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tessera::qr

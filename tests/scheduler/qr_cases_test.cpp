@@ -1,0 +1,225 @@
+#include <array>
+
+#include <tessera/tessera.hpp>
+
+#include "scheduler/sparse_qr/analysis.hpp"
+#include "scheduler/sparse_qr/schedule.hpp"
+#include "support/runtime.hpp"
+#include "support/support.hpp"
+
+namespace tessera::test {
+namespace {
+
+using testing::DoubleNear;
+using testing::Each;
+using testing::Pointwise;
+using Values = std::vector<double>;
+using Matrix = SparseMatrix<double>;
+
+Matrix from_rows(const std::vector<Values>& rows, bool store_zeros = false) {
+  std::vector<Triplet<double>> entries;
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    for (Index j = 0; j < std::ssize(rows[i]); ++j) {
+      if (store_zeros || rows[i][j] != 0) entries.push_back({i, j, rows[i][j]});
+    }
+  }
+  return {std::ssize(rows), std::ssize(rows[0]), entries};
+}
+
+class SparseQr : public RuntimeTest {
+ protected:
+  /// In one call and in stages. Returns the summary of the one call.
+  QrSummary expect_solution(const Matrix& A, const Values& b, Index rank, const Values& expected, double error = 1e-14) {
+    const auto [x, summary] = least_squares(runtime, A, b);
+    EXPECT_EQ(summary.rank, rank);
+    EXPECT_THAT(x, Pointwise(DoubleNear(error), expected));
+    SparseQR qr(runtime, A);
+    EXPECT_EQ(qr.rank(), rank);
+    EXPECT_THAT(qr.solve(b), Pointwise(DoubleNear(error), expected));
+    return summary;
+  }
+};
+
+TEST_F(SparseQr, AMatrixWithNoEntriesHasRankZero) {
+  for (const auto& [rows, cols] : {std::pair{5, 2}, {0, 0}, {0, 3}, {3, 0}}) {
+    const QrSummary summary = expect_solution(Matrix(rows, cols, {}), Values(rows, 1), 0, Values(cols, 0), 0);
+    EXPECT_DOUBLE_EQ(summary.residual_norm, std::sqrt(rows));
+  }
+}
+
+TEST_F(SparseQr, EmptyRowsAndColumnsGiveNoNaN) {
+  for (const bool store_zeros : {false, true}) {
+    const Matrix A = from_rows({{2, 0, 0}, {0, 0, 0}, {0, 0, 4}, {0, 0, 0}}, store_zeros);
+    EXPECT_DOUBLE_EQ(expect_solution(A, {2, 3, 8, 4}, 2, {1, 0, 2}).residual_norm, 5);
+  }
+}
+
+TEST_F(SparseQr, ExtremeScalesNeitherOverflowNorUnderflow) {
+  for (const double s : {1e-305, 1e-200, 1.0, 1e200, 1e307}) {
+    expect_solution(from_rows({{s, 0}, {0, s}, {s, s}}), {s, 2 * s, 3 * s}, 2, {1, 2});
+    expect_solution(from_rows({{s, 2 * s}, {s, 2 * s}}), {5 * s, 5 * s}, 1, {1, 2});
+  }
+}
+
+TEST_F(SparseQr, RankDoesNotDependOnAColumnsUnit) {
+  const double big = std::ldexp(1, 60);
+  const auto [x, summary] = least_squares(runtime, from_rows({{big, 0}, {0, 1}, {big, 1}}), Values{1, 2, 3});
+  EXPECT_EQ(summary.rank, 2);
+  EXPECT_THAT((Values{x[0] * big, x[1]}), Pointwise(DoubleNear(1e-14), Values{1, 2}));
+}
+
+TEST_F(SparseQr, TheDefaultSolutionHasMinimumNorm) {
+  expect_solution(from_rows({{1, 1, 0}, {0, 1, 1}}), {3, 3}, 2, {1, 2, 1});
+  EXPECT_DOUBLE_EQ(expect_solution(from_rows({{1, 2}, {2, 4}, {0, 0}}), {5, 10, 3}, 1, {1, 2}).residual_norm, 3);
+  expect_solution(from_rows({{1, 1, 1}, {1, 1, 1}}), {1, 3}, 1, Values(3, 2.0 / 3));
+}
+
+TEST_F(SparseQr, AFullRowBesideDifferencesIsSolved) {
+  expect_solution(from_rows({{1, -1, 0}, {0, 1, -1}, {1, 1, 1}}), {-1, -1, 6}, 3, {1, 2, 3});
+}
+
+TEST_F(SparseQr, UnsortedRepeatedTripletsAreSummed) {
+  expect_solution(Matrix(2, 5, {{1, 4, 4}, {0, 0, 1}, {0, 0, 1}}), {2, 8}, 2, {1, 0, 0, 0, 2});
+}
+
+TEST_F(SparseQr, ATallThinMatrixTakesMegabytes) {
+  for (const bool store_zeros : {false, true}) {
+    std::vector<Values> rows;
+    Values b;
+    for (int i = 0; i < 200'000; ++i) {
+      rows.push_back(i % 2 == 0 ? Values{1, 0} : Values{0, 1});
+      b.push_back(i % 2 == 0 ? 3 : 5);
+    }
+    EXPECT_LT(expect_solution(from_rows(rows, store_zeros), b, 2, {3, 5}, 1e-13).planned_bytes, 30e6);
+  }
+}
+
+TEST_F(SparseQr, ManyIndependentPartsMakeFewTasks) {
+  constexpr Index parts = 6000;
+  std::vector<Triplet<double>> entries;
+  Values b, x;
+  for (Index k = 0; k < parts; ++k) {
+    entries.insert(entries.end(), {{3 * k, 2 * k, 1}, {3 * k + 1, 2 * k + 1, 1}, {3 * k + 2, 2 * k, 1}, {3 * k + 2, 2 * k + 1, 1}});
+    b.insert(b.end(), {1, 2, 3});
+    x.insert(x.end(), {1, 2});
+  }
+  const Matrix A(3 * parts, 2 * parts, entries);
+  EXPECT_LE(expect_solution(A, b, 2 * parts, x).flops, 40 * parts);
+
+  const qr::Analysis analysis = qr::analyse(A.view(), [](Index, Index32) { return true; }, {}, no_memory_limit);
+  EXPECT_LE(qr::make_schedule<double>(analysis.fronts, {.workers = 2}).steps.size(), 40);
+}
+
+TEST_F(SparseQr, AWideNullSpaceIsProjectedOut) {
+  // Every column of a grid problem twice: the least norm splits each unknown evenly.
+  const Matrix grid = grid_problem<double>(std::array<Index, 2>{20, 20});
+  const Index n = grid.cols();
+  std::vector<Triplet<double>> entries;
+  for (Index j = 0; j < 2 * n; ++j) {
+    const std::span<const Index32> rows = grid.view().column(j % n);
+    for (std::size_t k = 0; k < rows.size(); ++k) entries.push_back({rows[k], j, grid.view().column_values(j % n)[k]});
+  }
+  Values b(2 * n, 0);
+  b[grid.rows() - 1] = 2 * grid.view().column_values(0).back();
+  expect_solution(Matrix(2 * n, 2 * n, entries), b, n, Values(2 * n, 1), 1e-11);
+}
+
+TEST_F(SparseQr, LargeFrontsAreTiledByDefault) {
+  const Matrix A = grid_problem<double>(std::array<Index, 3>{22, 22, 22});
+  const DenseMatrix<double> b = random_dense<double>(A.rows(), 1);
+  const auto [x, summary] = least_squares(runtime, A, b, {.ordering = Ordering::amd});
+  EXPECT_GT(summary.tiled_fronts, 0);
+  EXPECT_LT(measure_accuracy<double>(A, x, b).backward_error, 1e-15);
+}
+
+TEST_F(SparseQr, TriangularMatricesNeedNoArithmetic) {
+  const QrSummary summary = expect_solution(from_rows({{0, 0, 2}, {1, 1, 1}, {0, 4, 1}}), {6, 6, 11}, 3, {1, 2, 3});
+  EXPECT_EQ(summary.singletons, 3);
+  EXPECT_EQ(summary.flops, 0);
+}
+
+TEST_F(SparseQr, TheToleranceDecidesTheRank) {
+  const Matrix A = from_rows({{1000, 1000}, {0, 1e-3}, {0, 0}});
+  EXPECT_EQ(SparseQR(runtime, A).rank(), 2);
+  EXPECT_EQ(SparseQR(runtime, A, {.tolerance = 1e-5}).rank(), 1);
+  EXPECT_EQ(SparseQR(runtime, A, {.tolerance = 1e-5, .absolute_tolerance = true}).rank(), 2);
+  EXPECT_EQ(SparseQR(runtime, A, {.tolerance = 1e-2, .absolute_tolerance = true}).rank(), 1);
+}
+
+TEST_F(SparseQr, WithNoToleranceTheRankStillCannotPassTheRows) {
+  std::vector<Values> rows(5, Values(30));
+  const DenseMatrix<double> random = random_dense<double>(5, 30);
+  for (Index k = 0; k < 150; ++k) rows[k % 5][k / 5] = k < 15 ? 0 : random.values()[k];
+  const QrOptions options{.ordering = Ordering::natural, .solution = Solution::basic, .tolerance = 0.0};
+  EXPECT_EQ(SparseQR(runtime, from_rows(rows, true), options).rank(), 5);
+}
+
+TEST_F(SparseQr, BadInputIsNamed) {
+  const Matrix good = from_rows({{1, 1}, {1, 2}});
+  const auto refused = [&](const Matrix& A, const Values& b, const QrOptions& options = {}) {
+    return refusal([&] { least_squares(runtime, A, b, options); });
+  };
+  EXPECT_THAT(refused(from_rows({{1, INFINITY}, {1, 2}}), {1, 1}), HasSubstr("an infinity in row 0, column 1"));
+  EXPECT_THAT(refused(from_rows({{NAN, 1}, {1, 2}}), {1, 1}), HasSubstr("a NaN in row 0, column 0"));
+  EXPECT_THAT(refused(good, {1, NAN}), HasSubstr("right-hand side has a NaN in row 1"));
+  EXPECT_THAT(refused(good, {1, 1, 1}), HasSubstr("has 3 rows, but the matrix has 2"));
+  EXPECT_THAT(refused(good, {1, 1}, {.tolerance = -1}), HasSubstr("tolerance"));
+  EXPECT_THAT(refused(good, {1, 1}, {.tile_size = 6}), HasSubstr("multiple of 4"));
+  EXPECT_THAT(refusal<Error>([&] { least_squares(runtime, from_rows({{1e-300}}), Values{1e300}); }), HasSubstr("overflows"));
+}
+
+TEST_F(SparseQr, ARefusedRefactorizationKeepsTheOldFactors) {
+  SparseQR qr(runtime, from_rows({{2, 0}, {1, 1}}));
+  EXPECT_THAT(refusal([&] { qr.refactorize(from_rows({{1, 1}, {1, 2}})); }), HasSubstr("row 0, column 1 (counting from 0) is outside"));
+  EXPECT_THAT(refusal([&] { qr.refactorize(Values{1, 2}); }), HasSubstr("3 entries, but 2 values"));
+  EXPECT_THAT(refusal([&] { qr.refactorize(Values{1, NAN, 2}); }), HasSubstr("NaN"));
+  EXPECT_THAT(qr.solve(Values{2, 3}), Pointwise(DoubleNear(1e-15), Values{1, 2}));
+  qr.refactorize(Values{1, 1, 1});
+  EXPECT_THAT(qr.solve(Values{2, 3}), Pointwise(DoubleNear(1e-15), Values{2, 1}));
+}
+
+TEST_F(SparseQr, AnExceptionHalfwayLeavesTheRuntimeUsable) {
+  const Matrix A = grid_problem<double>(std::array<Index, 2>{30, 30});
+  bool interrupt = false;
+  SparseQR qr(runtime, A, {.tile_size = 16, .progress = [&](std::string_view /*phase*/, double fraction) {
+                             if (interrupt && fraction > 0.5) throw std::domain_error("stop");
+                           }});
+  Values b(A.rows(), 0);
+  b.back() = A.view().column_values(0).back();
+  interrupt = true;
+  EXPECT_THROW(qr.refactorize(A), std::domain_error);
+  EXPECT_THAT(refusal<Error>([&] { qr.solve(b); }), HasSubstr("no factors"));
+  interrupt = false;
+  qr.refactorize(A);
+  EXPECT_THAT(qr.solve(b), Each(DoubleNear(1, 1e-11)));
+}
+
+TEST(SparseQrMemory, TheLimitIsRefusedBeforehandOrKept) {
+  const Matrix A = grid_problem<double>(std::array<Index, 3>{16, 16, 16});
+  const DenseMatrix<double> b = random_dense<double>(A.rows(), 1);
+  const auto solve_within = [&](std::size_t limit) {
+    Runtime runtime({.threads = 2, .memory_limit = limit});
+    return least_squares(runtime, A, b, {.tile_size = 64});
+  };
+  const std::size_t planned = solve_within(available_memory()).summary.planned_bytes;
+  EXPECT_LT(measure_accuracy<double>(A, solve_within(planned).x, b).backward_error, 1e-15);
+  EXPECT_THAT(refusal<MemoryError>([&] { solve_within(planned - 1); }), HasSubstr("the factorization needs"));
+}
+
+TEST(SparseQrData, EveryRealMatrixIsSolvedWithASmallBackwardError) {
+  const char* const data = std::getenv("TESSERA_TEST_DATA");
+  if (data == nullptr) GTEST_SKIP() << "TESSERA_TEST_DATA names no folder";
+  Runtime runtime;
+  int solved = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(std::filesystem::path(data) / "lsq")) {
+    if (!entry.is_regular_file()) continue;
+    const Matrix A = read_sparse<double>(entry.path());
+    const DenseMatrix<double> b = random_dense<double>(A.rows(), 1);
+    EXPECT_LT(measure_accuracy<double>(A, least_squares(runtime, A, b).x, b).backward_error, 1e-14) << entry.path();
+    ++solved;
+  }
+  EXPECT_GT(solved, 0);
+}
+
+}  // namespace
+}  // namespace tessera::test

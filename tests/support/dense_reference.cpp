@@ -1,0 +1,73 @@
+#include "support/dense_reference.hpp"
+
+#define lapack_complex_float std::complex<float>
+#define lapack_complex_double std::complex<double>
+#include <lapacke.h>
+
+#include <algorithm>
+
+namespace tessera::test {
+namespace {
+
+using Complex = std::complex<double>;
+
+/// With a spare column: some of OpenBLAS's kernels read a little past a matrix.
+std::vector<Complex> padded(const Reference& A) {
+  std::vector<Complex> values(A.values().begin(), A.values().end());
+  values.resize(values.size() + A.rows() + A.cols());
+  return values;
+}
+
+}  // namespace
+
+std::vector<double> singular_values(const Reference& A) {
+  std::vector<double> values(std::min(A.rows(), A.cols()));
+  std::vector<double> unused(values.size());
+  if (!values.empty() && LAPACKE_zgesvd(LAPACK_COL_MAJOR, 'N', 'N', A.rows(), A.cols(), padded(A).data(), A.rows(),
+                                        values.data(), nullptr, 1, nullptr, 1, unused.data()) != 0) {
+    throw Error("zgesvd failed");
+  }
+  return values;
+}
+
+Reference with_unit_columns(Reference A) {
+  for (Index j = 0; j < A.cols(); ++j) {
+    const double size = norm<Complex>(A.view().column(j));
+    for (Complex& value : A.view().column(j)) value /= size > 0 ? size : 1;
+  }
+  return A;
+}
+
+Reference pseudoinverse_solution(const Reference& A, const Reference& B, double cut) {
+  Reference X(A.cols(), B.cols());
+  if (A.values().empty() || B.cols() == 0) return X;
+  Reference work(std::max(A.rows(), A.cols()), B.cols() + 1);
+  for (Index k = 0; k < B.cols(); ++k) std::copy_n(&B(0, k), B.rows(), &work(0, k));
+  std::vector<double> values(work.rows());
+  lapack_int rank = 0;
+  if (LAPACKE_zgelss(LAPACK_COL_MAJOR, A.rows(), A.cols(), B.cols(), padded(A).data(), A.rows(), work.values().data(),
+                     work.rows(), values.data(), cut, &rank) != 0) {
+    throw Error("zgelss failed");
+  }
+  for (Index k = 0; k < B.cols(); ++k) std::copy_n(&work(0, k), X.rows(), &X(0, k));
+  return X;
+}
+
+Reference product(const Reference& A, const Reference& X) {
+  Reference Y(A.rows(), X.cols());
+  for (Index j = 0; j < A.cols(); ++j) {
+    for (Index i = 0; i < A.rows(); ++i) {
+      for (Index k = 0; k < X.cols() && A(i, j) != 0.0; ++k) Y(i, k) += A(i, j) * X(j, k);
+    }
+  }
+  return Y;
+}
+
+double distance(const Reference& A, const Reference& B) {
+  if (A.rows() != B.rows() || A.cols() != B.cols()) throw Error("the matrices differ in size");
+  double squares = 0;
+  for (std::size_t k = 0; k < A.values().size(); ++k) squares += std::norm(A.values()[k] - B.values()[k]);
+  return std::sqrt(squares);
+}
+
+}  // namespace tessera::test

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include <tessera/sparse.hpp>
+
+namespace tessera::test {
+
+/// References are computed in this type, whatever type is being tested.
+using Reference = DenseMatrix<std::complex<double>>;
+
+template <class T>
+Reference widen(const DenseMatrix<T>& A) {
+  return {A.rows(), A.cols(), {A.values().begin(), A.values().end()}};
+}
+
+/// By LAPACK, largest first.
+std::vector<double> singular_values(const Reference& A);
+/// Zero columns stay zero.
+Reference with_unit_columns(Reference A);
+/// The minimum-norm least-squares solution by LAPACK's SVD, with singular values under cut × the largest dropped.
+Reference pseudoinverse_solution(const Reference& A, const Reference& B, double cut);
+Reference product(const Reference& A, const Reference& X);
+/// The Frobenius norm of A - B.
+double distance(const Reference& A, const Reference& B);
+
+}  // namespace tessera::test
