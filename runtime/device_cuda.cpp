@@ -13,7 +13,8 @@ namespace tessera::detail::device {
 namespace {
 
 void check(cudaError_t status, const std::string& action) {
-  if (status != cudaSuccess) throw Error(fmt::format("{} failed on the GPU: {}", action, cudaGetErrorString(status)));
+  if (status != cudaSuccess)
+    throw Error(fmt::format("{} failed on the GPU: {}", action, cudaGetErrorString(status)));
 }
 
 }  // namespace
@@ -48,8 +49,8 @@ std::shared_ptr<std::byte> allocate(std::size_t bytes) {
 
 void fill_with_zeros(const Buffer& buffer) {
   if (buffer.bytes() == 0) return;
-  check(cudaMemset2DAsync(buffer.data, buffer.stride * buffer.element_bytes, 0, buffer.rows * buffer.element_bytes,
-                          buffer.cols, starpu_cuda_get_local_stream()),
+  check(cudaMemset2DAsync(buffer.data, buffer.stride * buffer.element_bytes, 0,
+                          buffer.rows * buffer.element_bytes, buffer.cols, starpu_cuda_get_local_stream()),
         "clearing a tile");
 }
 

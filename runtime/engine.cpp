@@ -16,7 +16,8 @@ Engine::Engine(const RuntimeOptions& options)
       scratch_(starpu_worker_get_count()) {
   for (int node = 0; node < machine_.memory_nodes; ++node) {
     if (starpu_node_get_kind(node) != STARPU_CUDA_RAM) continue;
-    smallest_device_memory_ = std::min(smallest_device_memory_, static_cast<std::size_t>(starpu_memory_get_total(node)));
+    smallest_device_memory_ =
+        std::min(smallest_device_memory_, static_cast<std::size_t>(starpu_memory_get_total(node)));
   }
   idleness_watcher_ = std::thread([this] { watch_for_idleness(); });
 }
@@ -66,13 +67,15 @@ void Engine::wait() {
 void Engine::wait(std::span<const DatumPointer> data) {
   if (inside_task()) throw Error("a task cannot wait");
   for (const DatumPointer& datum : data) {
-    if (datum == nullptr || datum->engine != this) throw InputError("cannot wait for a tile whose owner or runtime is gone");
+    if (datum == nullptr || datum->engine != this)
+      throw InputError("cannot wait for a tile whose owner or runtime is gone");
     wait_until_idle(*datum);
     bring_home(*datum);
   }
   collect_released();
   rest_if_idle();
-  if (const std::exception_ptr exception = failures_.take(data, submitted_)) std::rethrow_exception(exception);
+  if (const std::exception_ptr exception = failures_.take(data, submitted_))
+    std::rethrow_exception(exception);
 }
 
 Engine::Activity::Activity(Engine& engine) : engine_(engine) {

@@ -69,8 +69,12 @@ void Engine::submit(std::unique_ptr<Task> task, int priority) {
 }
 
 starpu_task* Engine::describe(Task& task) {
-  static constexpr auto on_cpu = [](void** buffers, void* argument) { run_on_worker(buffers, argument, false); };
-  static constexpr auto on_gpu = [](void** buffers, void* argument) { run_on_worker(buffers, argument, true); };
+  static constexpr auto on_cpu = [](void** buffers, void* argument) {
+    run_on_worker(buffers, argument, false);
+  };
+  static constexpr auto on_gpu = [](void** buffers, void* argument) {
+    run_on_worker(buffers, argument, true);
+  };
   static starpu_codelet cpu_only = make_codelet(on_cpu, nullptr);
   static starpu_codelet anywhere = make_codelet(on_cpu, on_gpu);
 
@@ -102,7 +106,8 @@ starpu_task* Engine::describe(Task& task) {
   }
   for (const Task::Access& access : task.accesses) {
     handles[access.slot] = access.datum->handle;
-    modes[access.slot] = static_cast<starpu_data_access_mode>(modes[access.slot] | static_cast<int>(access.mode));
+    modes[access.slot] =
+        static_cast<starpu_data_access_mode>(modes[access.slot] | static_cast<int>(access.mode));
   }
   return description;
 }
@@ -115,14 +120,16 @@ void Engine::run_on_worker(void** buffers, void* argument, bool on_gpu) {
     try {
       thread_local std::vector<const Buffer*> in_order;
       in_order.clear();
-      for (const Task::Access& access : task.accesses) in_order.push_back(static_cast<Buffer*>(buffers[access.slot]));
+      for (const Task::Access& access : task.accesses)
+        in_order.push_back(static_cast<Buffer*>(buffers[access.slot]));
       if (on_gpu) {
         CudaContext cuda = device::current_context();
         const auto scratch = task.scratch_bytes > 0 ? device::allocate(task.scratch_bytes) : nullptr;
         task.run({in_order, scratch.get(), &cuda});
         device::check_launches(task.name());
       } else {
-        task.run({in_order, task.scratch_bytes > 0 ? engine.host_scratch(task.scratch_bytes) : nullptr, nullptr});
+        task.run(
+            {in_order, task.scratch_bytes > 0 ? engine.host_scratch(task.scratch_bytes) : nullptr, nullptr});
       }
     } catch (...) {
       engine.log_->debug("task '{}' threw; what depends on it is cancelled", task.name());

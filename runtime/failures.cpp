@@ -31,7 +31,8 @@ Failures::Pointer Failures::cancelling(const Task& task) {
 
 Failures::Pointer Failures::caught(const Task& task) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(failures_, [](const Pointer& failure) { return failure.use_count() == 1 && is_reported(*failure); });
+  std::erase_if(failures_,
+                [](const Pointer& failure) { return failure.use_count() == 1 && is_reported(*failure); });
   return failures_.emplace_back(std::make_shared<Failure>(Failure{std::current_exception(), task.number}));
 }
 

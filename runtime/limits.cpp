@@ -47,9 +47,11 @@ ContainerLimits read_container_limits(const fs::path& root) {
   ContainerLimits limits;
   std::ifstream groups(root / "proc/self/cgroup");
   // Each line is "id:controllers:path". Version 2 names no controllers and has one hierarchy.
-  for (std::string id, controllers, path;
-       std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
-    if (!controllers.empty() && controllers.find("cpu") == std::string::npos && controllers != "memory") continue;
+  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
+                                          std::getline(groups, controllers, ':') &&
+                                          std::getline(groups, path);) {
+    if (!controllers.empty() && controllers.find("cpu") == std::string::npos && controllers != "memory")
+      continue;
     fs::path group = root / "sys/fs/cgroup" / controllers;
     read_group(group, limits);
     for (const fs::path& step : fs::path(path).relative_path()) read_group(group /= step, limits);
@@ -57,7 +59,8 @@ ContainerLimits read_container_limits(const fs::path& root) {
   return limits;
 }
 
-Allowance find_allowance(hwloc_topology* topology, const hwloc_bitmap_s* affinity, const ContainerLimits& limits) {
+Allowance find_allowance(hwloc_topology* topology, const hwloc_bitmap_s* affinity,
+                         const ContainerLimits& limits) {
   Allowance allowance;
   hwloc_obj_t last_core = nullptr;
   for (hwloc_obj_t thread = nullptr; (thread = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, thread));) {
@@ -84,12 +87,14 @@ Allowance find_allowance(hwloc_topology* topology, const hwloc_bitmap_s* affinit
 Allowance find_allowance() {
   hwloc_topology_t topology = nullptr;
   if (hwloc_topology_init(&topology) != 0) throw Error("hwloc cannot start");
-  const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology, hwloc_topology_destroy);
+  const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology,
+                                                                                 hwloc_topology_destroy);
   if (hwloc_topology_load(topology) != 0) throw Error("hwloc cannot read this machine's topology");
 
   const std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)> affinity(hwloc_bitmap_alloc(),
                                                                                hwloc_bitmap_free);
-  if (hwloc_get_cpubind(topology, affinity.get(), HWLOC_CPUBIND_THREAD) != 0) hwloc_bitmap_fill(affinity.get());
+  if (hwloc_get_cpubind(topology, affinity.get(), HWLOC_CPUBIND_THREAD) != 0)
+    hwloc_bitmap_fill(affinity.get());
   return find_allowance(topology, affinity.get(), read_container_limits());
 }
 

@@ -30,7 +30,8 @@ struct Allowance {
   std::size_t memory = 0;
 };
 
-Allowance find_allowance(hwloc_topology* topology, const hwloc_bitmap_s* affinity, const ContainerLimits& limits);
+Allowance find_allowance(hwloc_topology* topology, const hwloc_bitmap_s* affinity,
+                         const ContainerLimits& limits);
 /// For the calling thread on this machine.
 Allowance find_allowance();
 

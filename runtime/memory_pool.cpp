@@ -63,8 +63,8 @@ void MemoryPool::add_arena(std::size_t bytes) {
   std::size_t mapped = bytes + huge_page;
   void* const mapping = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) {
-    throw MemoryError("the runtime's data", static_cast<double>(in_use_ + bytes), static_cast<double>(in_use_),
-                      "the system refused more");
+    throw MemoryError("the runtime's data", static_cast<double>(in_use_ + bytes),
+                      static_cast<double>(in_use_), "the system refused more");
   }
   void* aligned = mapping;
   auto* const start = static_cast<std::byte*>(std::align(huge_page, bytes, aligned, mapped));

@@ -23,7 +23,8 @@ bool overlap(const Buffer& a, const Buffer& b) {
     const std::uintptr_t begin = start_of(a) + j * a.stride * a.element_bytes;
     const std::uintptr_t end = begin + a.rows * a.element_bytes;
     // The first column of b that ends after this one begins.
-    const std::size_t k = begin < start_of(b) + b_column ? 0 : (begin - start_of(b) - b_column) / b_stride + 1;
+    const std::size_t k =
+        begin < start_of(b) + b_column ? 0 : (begin - start_of(b) - b_column) / b_stride + 1;
     if (k < static_cast<std::size_t>(b.cols) && start_of(b) + k * b_stride < end) return true;
   }
   return false;

@@ -17,15 +17,18 @@ Index Task::add(const DatumPointer& datum, Mode mode) {
 
 Index Task::add_only(std::span<const DatumPointer> data, Mode mode) {
   if (data.size() != 1) {
-    throw InputError(fmt::format("task '{}' takes one tile where it was given {}; pass tile(...), or take a List",
-                                 name(), data.size()));
+    throw InputError(
+        fmt::format("task '{}' takes one tile where it was given {}; pass tile(...), or take a List", name(),
+                    data.size()));
   }
   return add(data.front(), mode);
 }
 
 std::size_t Task::add_scratch(Index count, std::size_t element_bytes) {
-  if (count < 0) throw InputError(fmt::format("task '{}' asks for {} elements of scratch space", name(), count));
-  const double bytes = static_cast<double>(scratch_bytes) + static_cast<double>(count) * static_cast<double>(element_bytes);
+  if (count < 0)
+    throw InputError(fmt::format("task '{}' asks for {} elements of scratch space", name(), count));
+  const double bytes =
+      static_cast<double>(scratch_bytes) + static_cast<double>(count) * static_cast<double>(element_bytes);
   if (const auto limit = static_cast<double>(engine->machine().memory_limit); bytes > limit) {
     throw MemoryError(fmt::format("the scratch space of task '{}'", name()), bytes, limit);
   }

@@ -19,7 +19,8 @@ Index count_tiles(Index size, Index tile_size) {
 Storage::Storage(Runtime& runtime) : engine_(runtime.engine_) {}
 
 // Delegating makes the destructor run if the rest throws.
-Storage::Storage(Runtime& runtime, Buffer whole, Index tile_rows, Index tile_cols, Memory memory) : Storage(runtime) {
+Storage::Storage(Runtime& runtime, Buffer whole, Index tile_rows, Index tile_cols, Memory memory)
+    : Storage(runtime) {
   checked_size(whole.rows, whole.cols, whole.element_bytes);
   if (tile_rows < 1 || tile_cols < 1) {
     throw InputError(fmt::format("tiles must be at least 1 x 1, not {} x {}", tile_rows, tile_cols));
@@ -28,7 +29,8 @@ Storage::Storage(Runtime& runtime, Buffer whole, Index tile_rows, Index tile_col
   const Index across = count_tiles(whole.cols, tile_cols);
   const double bookkeeping = static_cast<double>(down) * static_cast<double>(across) * bytes_per_handle;
   if (const auto limit = static_cast<double>(engine_->machine().memory_limit); bookkeeping > limit) {
-    throw MemoryError(fmt::format("tracking {} x {} tiles", down, across), bookkeeping, limit, "use larger tiles");
+    throw MemoryError(fmt::format("tracking {} x {} tiles", down, across), bookkeeping, limit,
+                      "use larger tiles");
   }
 
   const bool read_only = memory == Memory::callers_read_only;
@@ -52,7 +54,8 @@ Storage::Storage(Runtime& runtime, Buffer whole, Index tile_rows, Index tile_col
       tile.rows = std::min(tile_rows, whole.rows - i * tile_rows);
       tile.cols = std::min(tile_cols, whole.cols - j * tile_cols);
       if (tile.bytes() != 0) {
-        tile.data = static_cast<std::byte*>(whole.data) + (i * tile_rows + j * tile_cols * whole.stride) * whole.element_bytes;
+        tile.data = static_cast<std::byte*>(whole.data) +
+                    (i * tile_rows + j * tile_cols * whole.stride) * whole.element_bytes;
       }
       tiles_.push_back(engine_->add_datum(tile, read_only, allocation_));
     }

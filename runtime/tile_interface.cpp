@@ -45,10 +45,12 @@ int copy_between_nodes(void* source, unsigned source_node, void* target, unsigne
   const std::size_t element = from.element_bytes;
   starpu_interface_data_copy(source_node, target_node, from.bytes());
   if (from.cols == 1) {
-    return starpu_interface_copy(address_of(from), 0, source_node, address_of(to), 0, target_node, from.bytes(), async);
+    return starpu_interface_copy(address_of(from), 0, source_node, address_of(to), 0, target_node,
+                                 from.bytes(), async);
   }
   return starpu_interface_copy2d(address_of(from), 0, source_node, address_of(to), 0, target_node,
-                                 from.rows * element, from.cols, from.stride * element, to.stride * element, async);
+                                 from.rows * element, from.cols, from.stride * element, to.stride * element,
+                                 async);
 }
 
 /// StarPU hands a cached allocation to another handle, description and all, if this says 1.

@@ -90,14 +90,16 @@ int blas_caller_limit() {
 Machine choose_machine(const RuntimeOptions& options, const Allowance& allowance) {
   constexpr std::array policies = {"lws", "ws", "prio", "eager", "dmda", "dmdas"};
   if (std::find(policies.begin(), policies.end(), options.policy) == policies.end()) {
-    throw InputError(fmt::format("unknown scheduling policy '{}'; use one of {}", options.policy, fmt::join(policies, ", ")));
+    throw InputError(fmt::format("unknown scheduling policy '{}'; use one of {}", options.policy,
+                                 fmt::join(policies, ", ")));
   }
   Machine machine;
   machine.cpu_model = allowance.cpu_model;
   machine.cores = allowance.cores;
   machine.memory_limit = options.memory_limit.value_or(allowance.memory);
   machine.built_with_cuda = device::compiled;
-  machine.starpu_version = fmt::format("{}.{}.{}", STARPU_MAJOR_VERSION, STARPU_MINOR_VERSION, STARPU_RELEASE_VERSION);
+  machine.starpu_version =
+      fmt::format("{}.{}.{}", STARPU_MAJOR_VERSION, STARPU_MINOR_VERSION, STARPU_RELEASE_VERSION);
   machine.blas = openblas_get_config();
 
   const int devices = options.gpus == 0 ? 0 : std::min(device::count_devices(), STARPU_MAXCUDADEVS);
@@ -109,7 +111,8 @@ Machine choose_machine(const RuntimeOptions& options, const Allowance& allowance
   machine.threads = options.threads.value_or(
       std::clamp(machine.cores - machine.gpus, 1, std::min(blas_caller_limit(), STARPU_MAXCPUS)));
   if (machine.threads < 1 || machine.threads > STARPU_MAXCPUS) {
-    throw InputError(fmt::format("the number of threads must be from 1 to {}, not {}", STARPU_MAXCPUS, machine.threads));
+    throw InputError(
+        fmt::format("the number of threads must be from 1 to {}, not {}", STARPU_MAXCPUS, machine.threads));
   }
   return machine;
 }
@@ -119,8 +122,6 @@ void start_starpu(const Machine& machine, const Allowance& allowance, const std:
   const ScopedVariable folder("STARPU_PERF_MODEL_DIR", bus_folder.path());
   const ScopedVariable silent("STARPU_SILENT", "1");
   const ScopedVariable no_other_policy("STARPU_SCHED", nullptr);
-  // StarPU misreads an affinity mask with gaps, so it is told the processors instead.
-  const ScopedVariable no_mask("STARPU_WORKERS_GETBIND", "0");
   // Workers are pinned only if they fill the mask exactly. Otherwise processes that share the machine would
   // all take its first cores. Unpinned workers inherit the mask.
   const bool pinned = machine.threads + machine.gpus == static_cast<int>(allowance.processors.size());
@@ -135,6 +136,7 @@ void start_starpu(const Machine& machine, const Allowance& allowance, const std:
   conf.reserve_ncpus = 0;
   conf.ncuda = machine.gpus;
   conf.catch_signals = 0;
+  // StarPU ignores an affinity mask with gaps, so it is told the processors.
   conf.use_explicit_workers_bindid = 1;
   for (std::size_t worker = 0; worker < STARPU_NMAXWORKERS; ++worker) {
     conf.workers_bindid[worker] = allowance.processors[worker % allowance.processors.size()];
@@ -153,17 +155,21 @@ std::mutex start_mutex;
 
 Workers::Workers(const RuntimeOptions& options, spdlog::logger& log) {
   const std::lock_guard lock(start_mutex);
-  if (starpu_is_initialized() != 0) throw Error("this process already has a runtime, or has started StarPU itself");
+  if (starpu_is_initialized() != 0)
+    throw Error("this process already has a runtime, or has started StarPU itself");
   const Allowance allowance = find_allowance();
   machine_ = choose_machine(options, allowance);
   start_starpu(machine_, allowance, options.policy);
   machine_.gpus = static_cast<int>(starpu_cuda_worker_get_count());
   machine_.memory_nodes = static_cast<int>(starpu_memory_nodes_get_count());
   if (machine_.gpus > 0) device::start_libraries();
+  // StarPU keeps one worker spinning. Without this, whoever shares its core waits for the time slice to end.
+  idle_hook_ = starpu_idle_hook_register(
+      [](void* /*argument*/) { return static_cast<unsigned>(sched_yield() == 0); }, nullptr);
   starpu_pause();
 
-  log.info("started {} CPU workers and {} GPUs under policy {}, with {} of memory", machine_.threads, machine_.gpus,
-           options.policy, format_bytes(static_cast<double>(machine_.memory_limit)));
+  log.info("started {} CPU workers and {} GPUs under policy {}, with {} of memory", machine_.threads,
+           machine_.gpus, options.policy, format_bytes(static_cast<double>(machine_.memory_limit)));
   if (machine_.threads > blas_caller_limit()) {
     log.warn("this OpenBLAS was built for {} threads, fewer than there are workers", blas_caller_limit());
   }
@@ -174,6 +180,7 @@ Workers::~Workers() {
   rest();
   starpu_resume();  // Shutting down while paused asserts.
   if (machine_.gpus > 0) device::stop_libraries();
+  starpu_idle_hook_deregister(idle_hook_);
   starpu_shutdown();
 }
 

@@ -25,6 +25,7 @@ class Workers {
 
  private:
   Machine machine_;
+  int idle_hook_ = -1;
   bool awake_ = false;
   int callers_blas_threads_ = 1;
 };

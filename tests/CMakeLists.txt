@@ -59,5 +59,7 @@ foreach(name cholesky stencil least_squares)
   add_test(NAME example.${name} COMMAND example_${name})
 endforeach()
 
+add_test(NAME setup COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/tools/setup_test.sh)
+
 get_directory_property(every_test TESTS)
 set_tests_properties(${every_test} PROPERTIES TIMEOUT 900)

@@ -21,8 +21,11 @@ struct Arguments {
 };
 
 /// Gives a kind of matrix the options that all kinds have, and has it written.
-void finish(CLI::App& kind, const std::shared_ptr<Arguments>& arguments, const std::function<SparseMatrix<double>(std::size_t)>& make) {
-  kind.add_option("-o,--output", arguments->output, "Where to write it, as Matrix Market")->required()->type_name("FILE");
+void finish(CLI::App& kind, const std::shared_ptr<Arguments>& arguments,
+            const std::function<SparseMatrix<double>(std::size_t)>& make) {
+  kind.add_option("-o,--output", arguments->output, "Where to write it, as Matrix Market")
+      ->required()
+      ->type_name("FILE");
   kind.add_option("--seed", arguments->seed, "The same seed gives the same values")->capture_default_str();
   kind.add_flag("--json", arguments->json, "Print the summary as JSON");
   kind.callback([arguments, make] {
@@ -30,7 +33,8 @@ void finish(CLI::App& kind, const std::shared_ptr<Arguments>& arguments, const s
     const SparseMatrix<double> A = make(available_memory());
     output.write(A);
     Report{{{"rows", A.rows()}, {"cols", A.cols()}, {"entries", A.entries()}},
-           {{"matrix", fmt::format("{} x {}, {} entries, written to {}", A.rows(), A.cols(), A.entries(), arguments->output)}}}
+           {{"matrix", fmt::format("{} x {}, {} entries, written to {}", A.rows(), A.cols(), A.entries(),
+                                   arguments->output)}}}
         .print(arguments->json, arguments->output);
   });
 }
@@ -42,13 +46,15 @@ void add_generate(CLI::App& app) {
   CLI::App& generate = *app.add_subcommand("generate", "Write a test matrix")->require_subcommand(1);
 
   for (const std::size_t dimensions : {2, 3}) {
-    CLI::App& grid = *generate.add_subcommand(fmt::format("grid{}d", dimensions),
-                                              fmt::format("Weighted differences along the edges of a {}D grid", dimensions));
+    CLI::App& grid = *generate.add_subcommand(
+        fmt::format("grid{}d", dimensions),
+        fmt::format("Weighted differences along the edges of a {}D grid", dimensions));
     grid.add_option("SIDES", arguments->sides, "Nodes along each side, or one number for all")->required();
     finish(grid, arguments, [arguments, dimensions](std::size_t memory_limit) {
       std::vector<Index> sides = arguments->sides;
       if (sides.size() == 1) sides.resize(dimensions, sides[0]);
-      if (sides.size() != dimensions) throw InputError(fmt::format("grid{0}d takes 1 side or {0}, not {1}", dimensions, sides.size()));
+      if (sides.size() != dimensions)
+        throw InputError(fmt::format("grid{0}d takes 1 side or {0}, not {1}", dimensions, sides.size()));
       return grid_problem<double>(sides, arguments->seed, memory_limit);
     });
   }
@@ -56,7 +62,9 @@ void add_generate(CLI::App& app) {
   CLI::App& band = *generate.add_subcommand("band", "Dense blocks in a band along the diagonal");
   band.add_option("ROWS", arguments->band.rows)->required();
   band.add_option("COLS", arguments->cols, "By default as many as rows");
-  band.add_option("--block", arguments->block, "Rows and columns of a block, as in 3x2")->delimiter('x')->type_name("RxC");
+  band.add_option("--block", arguments->block, "Rows and columns of a block, as in 3x2")
+      ->delimiter('x')
+      ->type_name("RxC");
   band.add_option("--blocks-per-row", arguments->band.blocks_per_row)->capture_default_str();
   finish(band, arguments, [arguments](std::size_t memory_limit) {
     BandShape shape = arguments->band;

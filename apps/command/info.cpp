@@ -26,7 +26,8 @@ void add_info(CLI::App& app) {
            {{"version", version()},
             {"processor", machine.cpu_model},
             {"CPU workers", fmt::format("{}, on {} available cores", machine.threads, machine.cores)},
-            {"GPUs", fmt::format("{} (built {} CUDA)", machine.gpus, machine.built_with_cuda ? "with" : "without")},
+            {"GPUs",
+             fmt::format("{} (built {} CUDA)", machine.gpus, machine.built_with_cuda ? "with" : "without")},
             {"memory", format_bytes(static_cast<double>(machine.memory_limit))},
             {"StarPU", machine.starpu_version},
             {"BLAS", machine.blas}}}

@@ -13,7 +13,8 @@ constexpr int job_failed = 1;
 constexpr int bad_input = 2;
 
 int fail(int status, std::string message) {
-  std::replace_if(message.begin(), message.end(), [](unsigned char c) { return c < ' '; }, ' ');
+  std::replace_if(
+      message.begin(), message.end(), [](unsigned char c) { return c < ' '; }, ' ');
   std::fprintf(stderr, "tessera: %s\n", message.c_str());
   return status;
 }

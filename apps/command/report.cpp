@@ -10,8 +10,8 @@ namespace {
 bool is_standard_output(const std::string& path) {
   struct stat file {};
   struct stat output {};
-  return stat(path.c_str(), &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 && file.st_dev == output.st_dev &&
-         file.st_ino == output.st_ino && !S_ISCHR(file.st_mode);
+  return stat(path.c_str(), &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+         file.st_dev == output.st_dev && file.st_ino == output.st_ino && !S_ISCHR(file.st_mode);
 }
 
 }  // namespace

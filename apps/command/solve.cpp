@@ -27,7 +27,8 @@ struct Arguments {
 
 std::map<std::string, Ordering> orderings() {
   std::map<std::string, Ordering> by_name;
-  for (const Ordering ordering : {Ordering::automatic, Ordering::amd, Ordering::colamd, Ordering::metis, Ordering::natural}) {
+  for (const Ordering ordering :
+       {Ordering::automatic, Ordering::amd, Ordering::colamd, Ordering::metis, Ordering::natural}) {
     by_name.emplace(name_of(ordering), ordering);
   }
   return by_name;
@@ -62,6 +63,7 @@ void describe(const QrSummary& summary, double backward_error, Report& report) {
   const double peak = peak_process_bytes();
   report.json.update(nlohmann::ordered_json{
       {"rank", summary.rank},
+      {"rank_is_doubtful", summary.rank_is_doubtful},
       {"tolerance", summary.tolerance},
       {"residual_norm", summary.residual_norm},
       {"backward_error", backward_error},
@@ -72,21 +74,36 @@ void describe(const QrSummary& summary, double backward_error, Report& report) {
       {"r_entries", summary.r_entries},
       {"flops", summary.flops},
       {"peak_memory_bytes", static_cast<std::uint64_t>(peak)},
-      {"seconds", {{"analyse", analyse}, {"factorize", factorize}, {"solve", solve}, {"total", analyse + factorize + solve}}},
+      {"seconds",
+       {{"analyse", analyse},
+        {"factorize", factorize},
+        {"solve", solve},
+        {"total", analyse + factorize + solve}}},
   });
+  if (summary.rank_is_doubtful) {
+    report.lines.emplace_back(
+        "warning",
+        fmt::format(
+            "the rank is doubtful and the solution may be far too large; try a --tolerance above {:.1e}",
+            summary.tolerance));
+  }
   report.lines.insert(
       report.lines.end(),
       {{"residual", fmt::format("{:.6g} (backward error {:.1e})", summary.residual_norm, backward_error)},
-       {"factorization", fmt::format("{} entries in R, {:.3g} flops, {} ordering", summary.r_entries, summary.flops, name_of(summary.ordering))},
+       {"factorization", fmt::format("{} entries in R, {:.3g} flops, {} ordering", summary.r_entries,
+                                     summary.flops, name_of(summary.ordering))},
        {"peak memory", format_bytes(peak)},
-       {"time", fmt::format("{:.3g} s (analyse {:.3g}, factorize {:.3g}, solve {:.3g})", analyse + factorize + solve, analyse, factorize, solve)}});
+       {"time", fmt::format("{:.3g} s (analyse {:.3g}, factorize {:.3g}, solve {:.3g})",
+                            analyse + factorize + solve, analyse, factorize, solve)}});
 }
 
 template <class T>
-Report solve(const Arguments& arguments, Runtime& runtime, MatrixFile& matrix, std::optional<MatrixFile>& right_hand_side,
-             const std::optional<OutputFile>& output, Progress& progress) {
+Report solve(const Arguments& arguments, Runtime& runtime, MatrixFile& matrix,
+             std::optional<MatrixFile>& right_hand_side, const std::optional<OutputFile>& output,
+             Progress& progress) {
   const SparseMatrix<T> A = matrix.read_sparse<T>();
-  const DenseMatrix<T> B = right_hand_side ? right_hand_side->read_dense<T>() : times_ones(A, arguments.matrix);
+  const DenseMatrix<T> B =
+      right_hand_side ? right_hand_side->read_dense<T>() : times_ones(A, arguments.matrix);
   QrOptions options = arguments.qr;
   options.ordering = orderings().at(arguments.ordering);
   options.solution = arguments.solution == "basic" ? Solution::basic : Solution::minimum_norm;
@@ -108,9 +125,11 @@ Report solve(const Arguments& arguments, Runtime& runtime, MatrixFile& matrix, s
                  {"gpus", runtime.machine().gpus},
                  {"solution", arguments.solution},
                  {"known_solution", !right_hand_side}};
-  report.lines = {{"matrix", fmt::format("{} x {}, {} entries, {}", A.rows(), A.cols(), A.entries(), type)},
-                  {"rank", unique ? fmt::format("{}", summary.rank)
-                                  : fmt::format("{} of {} columns, so there are many solutions; this is the {} one", summary.rank, A.cols(), arguments.solution)}};
+  report.lines = {
+      {"matrix", fmt::format("{} x {}, {} entries, {}", A.rows(), A.cols(), A.entries(), type)},
+      {"rank", unique ? fmt::format("{}", summary.rank)
+                      : fmt::format("{} of {} columns, so there are many solutions; this is the {} one",
+                                    summary.rank, A.cols(), arguments.solution)}};
   if (!right_hand_side) {
     std::string text = "none given, so b = A x for the known solution x = (1, ..., 1)";
     if (unique) {
@@ -120,7 +139,8 @@ Report solve(const Arguments& arguments, Runtime& runtime, MatrixFile& matrix, s
     report.lines.insert(report.lines.begin() + 1, {"right-hand side", text});
   }
   describe(summary, measure_accuracy<T>(A, X, B).backward_error, report);
-  report.lines.emplace_back("solution", output ? "written to " + *arguments.output : "not written; give -o FILE to keep it");
+  report.lines.emplace_back(
+      "solution", output ? "written to " + *arguments.output : "not written; give -o FILE to keep it");
   return report;
 }
 
@@ -130,7 +150,8 @@ void run(const Arguments& arguments) {
     output.emplace(*arguments.output);
     for (const std::string& input : {arguments.matrix, arguments.right_hand_side.value_or("")}) {
       std::error_code missing;
-      if (std::filesystem::is_regular_file(input, missing) && std::filesystem::equivalent(input, *arguments.output, missing)) {
+      if (std::filesystem::is_regular_file(input, missing) &&
+          std::filesystem::equivalent(input, *arguments.output, missing)) {
         throw InputError(*arguments.output + ": the solution would overwrite an input; give -o another path");
       }
     }
@@ -143,31 +164,47 @@ void run(const Arguments& arguments) {
   std::optional<MatrixFile> b;
   if (arguments.right_hand_side) b.emplace(*arguments.right_hand_side, limit);
   if (b && b->rows() != matrix.rows()) {
-    throw InputError(fmt::format("{}: the right-hand side has {} rows, but {} has {}", *arguments.right_hand_side, b->rows(),
-                                 arguments.matrix, matrix.rows()));
+    throw InputError(fmt::format("{}: the right-hand side has {} rows, but {} has {}",
+                                 *arguments.right_hand_side, b->rows(), arguments.matrix, matrix.rows()));
   }
   // Refuses a vast and nearly empty matrix from its header, before any vector of its size is made.
   require_memory_for_qr(runtime, matrix.rows(), matrix.cols());
 
   const bool single = arguments.precision == "single";
   const bool complex = matrix.is_complex() || (b && b->is_complex());
-  const auto solve_in_type = complex ? (single ? solve<std::complex<float>> : solve<std::complex<double>>) : (single ? solve<float> : solve<double>);
-  solve_in_type(arguments, runtime, matrix, b, output, progress).print(arguments.json, arguments.output.value_or(""));
+  const auto solve_in_type = complex ? (single ? solve<std::complex<float>> : solve<std::complex<double>>)
+                                     : (single ? solve<float> : solve<double>);
+  solve_in_type(arguments, runtime, matrix, b, output, progress)
+      .print(arguments.json, arguments.output.value_or(""));
 }
 
 }  // namespace
 
 void add_solve(CLI::App& app) {
   const auto arguments = std::make_shared<Arguments>();
-  CLI::App& solve = *app.add_subcommand("solve", "Solve min |AX - B| for a sparse matrix of any shape and rank");
-  solve.add_option("A", arguments->matrix, "Matrix Market or Rutherford-Boeing, gzipped or not")->required()->type_name("FILE");
-  solve.add_option("B", arguments->right_hand_side, "The same, or a column of numbers; by default A times ones")->type_name("FILE");
+  CLI::App& solve =
+      *app.add_subcommand("solve", "Solve min |AX - B| for a sparse matrix of any shape and rank");
+  solve.add_option("A", arguments->matrix, "Matrix Market or Rutherford-Boeing, gzipped or not")
+      ->required()
+      ->type_name("FILE");
+  solve
+      .add_option("B", arguments->right_hand_side,
+                  "The same, or a column of numbers; by default A times ones")
+      ->type_name("FILE");
   solve.add_option("-o,--output", arguments->output, "Where to write X, as Matrix Market")->type_name("FILE");
   solve.add_option("--threads", arguments->runtime.threads, "CPU workers; by default one for each core");
-  solve.add_option("--ordering", arguments->ordering, "The order of elimination")->check(CLI::IsMember(orderings()))->capture_default_str();
-  solve.add_option("--tolerance", arguments->qr.tolerance, "A column is dependent if this share of its norm, or less, is new");
-  solve.add_option("--solution", arguments->solution, "Which solution, when there are many")->check(CLI::IsMember({"min-norm", "basic"}))->capture_default_str();
-  solve.add_option("--precision", arguments->precision, "Of the arithmetic")->check(CLI::IsMember({"double", "single"}))->capture_default_str();
+  solve.add_option("--gpus", arguments->runtime.gpus, "GPUs; by default all, in a build with CUDA");
+  solve.add_option("--ordering", arguments->ordering, "The order of elimination")
+      ->check(CLI::IsMember(orderings()))
+      ->capture_default_str();
+  solve.add_option("--tolerance", arguments->qr.tolerance,
+                   "A column is dependent if this share of its norm, or less, is new");
+  solve.add_option("--solution", arguments->solution, "Which solution, when there are many")
+      ->check(CLI::IsMember({"min-norm", "basic"}))
+      ->capture_default_str();
+  solve.add_option("--precision", arguments->precision, "Of the arithmetic")
+      ->check(CLI::IsMember({"double", "single"}))
+      ->capture_default_str();
   solve.add_flag("--json", arguments->json, "Print the summary as JSON");
   solve.callback([arguments] { run(*arguments); });
 }

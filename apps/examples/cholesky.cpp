@@ -19,15 +19,16 @@ void cholesky(tessera::Runtime& runtime, tessera::TiledMatrix<double>& A) {
     }
   });
   const tessera::Codelet solve("trsm", [](In<double> l, InOut<double> b) {
-    cblas_dtrsm(CblasColMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, b.rows(), b.cols(), 1.0, l.data(),
-                l.stride(), b.data(), b.stride());
+    cblas_dtrsm(CblasColMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit, b.rows(), b.cols(), 1.0,
+                l.data(), l.stride(), b.data(), b.stride());
   });
   const tessera::Codelet update_diagonal("syrk", [](In<double> a, InOut<double> c) {
-    cblas_dsyrk(CblasColMajor, CblasLower, CblasNoTrans, c.rows(), a.cols(), -1.0, a.data(), a.stride(), 1.0, c.data(), c.stride());
+    cblas_dsyrk(CblasColMajor, CblasLower, CblasNoTrans, c.rows(), a.cols(), -1.0, a.data(), a.stride(), 1.0,
+                c.data(), c.stride());
   });
   const tessera::Codelet update("gemm", [](In<double> a, In<double> b, InOut<double> c) {
-    cblas_dgemm(CblasColMajor, CblasNoTrans, CblasTrans, c.rows(), c.cols(), a.cols(), -1.0, a.data(), a.stride(), b.data(),
-                b.stride(), 1.0, c.data(), c.stride());
+    cblas_dgemm(CblasColMajor, CblasNoTrans, CblasTrans, c.rows(), c.cols(), a.cols(), -1.0, a.data(),
+                a.stride(), b.data(), b.stride(), 1.0, c.data(), c.stride());
   });
 
   const Index n = A.row_tiles();

@@ -9,7 +9,8 @@
 int main() try {
   tessera::Runtime runtime;
   // The columns are 1 and t, at t = 0, 1, 2, 3.
-  const tessera::SparseMatrix<double> A(4, 2, {{0, 0, 1}, {1, 0, 1}, {2, 0, 1}, {3, 0, 1}, {1, 1, 1}, {2, 1, 2}, {3, 1, 3}});
+  const tessera::SparseMatrix<double> A(
+      4, 2, {{0, 0, 1}, {1, 0, 1}, {2, 0, 1}, {3, 0, 1}, {1, 1, 1}, {2, 1, 2}, {3, 1, 3}});
   const std::vector<double> b = {1, 3, 4, 4};
 
   const auto [x, summary] = tessera::least_squares(runtime, A, b);

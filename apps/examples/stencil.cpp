@@ -45,7 +45,8 @@ int main() try {
   for (int step = 0; step < steps; ++step) {
     for (Index s = 0; s < strips; ++s) runtime.submit(copy_halo, u.tile(s), halos.tile(s));
     for (Index s = 0; s < strips; ++s) {
-      runtime.submit(diffuse, rate, halos.tile((s + strips - 1) % strips), u.tile(s), halos.tile((s + 1) % strips));
+      runtime.submit(diffuse, rate, halos.tile((s + strips - 1) % strips), u.tile(s),
+                     halos.tile((s + 1) % strips));
     }
   }
   for (Index s = 0; s < strips; ++s) runtime.submit(add_squares, u.tile(s), energy);

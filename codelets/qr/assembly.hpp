@@ -14,7 +14,9 @@ namespace tessera::qr {
 /// The places in an ascending list whose values lie in [low, high).
 inline std::pair<Index, Index> places_between(std::span<const Index32> list, Index low, Index high) {
   if (list.empty() || (list.front() >= low && list.back() < high)) return {0, list.size()};
-  const auto place = [&](Index value) { return std::lower_bound(list.begin(), list.end(), value) - list.begin(); };
+  const auto place = [&](Index value) {
+    return std::lower_bound(list.begin(), list.end(), value) - list.begin();
+  };
   return {place(low), place(high)};
 }
 
@@ -32,8 +34,10 @@ void assemble_own_rows(const Factors<T>& factors, const Front& front, const Wind
       row[column - window.first_column] =
           factors.values[fronts.entry_sources[entry]] * factors.scales[fronts.column_of(front, column)];
     }
-    for (Index column = std::max<Index>(front.cols, window.first_column); column < window.end_column; ++column) {
-      row[column - window.first_column] = factors.right_hand_sides(fronts.row_order[place], column - front.cols);
+    for (Index column = std::max<Index>(front.cols, window.first_column); column < window.end_column;
+         ++column) {
+      row[column - window.first_column] =
+          factors.right_hand_sides(fronts.row_order[place], column - front.cols);
     }
   }
 }
@@ -52,7 +56,8 @@ void assemble_band(const PassedBand& passed, const T* values, std::span<const In
   for (Index i = std::max(first_row, passed.band.first - pivots); i < last; ++i) {
     T* const row = window.entries[rows_in_parent[i] - window.first_row];
     const Index origin = passed.band.row_origin(pivots + i);
-    for (Index j = std::max(first, i); j < end; ++j) row[map[j] - window.first_column] = values[origin + pivots + j];
+    for (Index j = std::max(first, i); j < end; ++j)
+      row[map[j] - window.first_column] = values[origin + pivots + j];
     for (Index column = first_carried; column < window.end_column; ++column) {
       row[column - window.first_column] = values[origin + passed.child_cols + column - parent_cols];
     }
@@ -60,7 +65,8 @@ void assemble_band(const PassedBand& passed, const T* values, std::span<const In
 }
 
 template <class T>
-void assemble_child(const Fronts& fronts, const Front& child, Band band, const T* values, const Window<T>& window) {
+void assemble_child(const Fronts& fronts, const Front& child, Band band, const T* values,
+                    const Window<T>& window) {
   assemble_band({band, child.pivots, child.cols}, values, fronts.rows_in_parent(child),
                 fronts.columns_in_parent(child), fronts.fronts[child.parent].cols, window);
 }
@@ -71,8 +77,8 @@ void pack_band(Band band, const Window<const T>& window, T* packed) {
   for (Index i = band.first; i < band.end; ++i) {
     const Index first = std::max(i, window.first_column);
     if (first >= window.end_column) break;
-    std::copy_n(window.entries[i - window.first_row] + (first - window.first_column), window.end_column - first,
-                packed + (band.row_origin(i) + first));
+    std::copy_n(window.entries[i - window.first_row] + (first - window.first_column),
+                window.end_column - first, packed + (band.row_origin(i) + first));
   }
 }
 

@@ -56,7 +56,9 @@ class BlockFactorization {
  private:
   /// The first row under the head of reflector c.
   static constexpr Index tail(int c) { return stacked ? 0 : c + 1; }
-  static R squared(T value) { return std::real(value) * std::real(value) + std::imag(value) * std::imag(value); }
+  static R squared(T value) {
+    return std::real(value) * std::real(value) + std::imag(value) * std::imag(value);
+  }
 
   template <int c>
   static Quad accumulate(Quad sum, Quad row) {
@@ -123,7 +125,8 @@ class BlockFactorization {
       result = (head - w).template with<c>(-phase * norm);
 
       Quad row_of_l = Quad::zero();
-      for (int k = 0; k < c; ++k) row_of_l = row_of_l.minus(projections[k], Quad::load(block_ + k * block_size));
+      for (int k = 0; k < c; ++k)
+        row_of_l = row_of_l.minus(projections[k], Quad::load(block_ + k * block_size));
       (T(tau) * row_of_l).template with<c>(T(tau)).store(block_ + c * block_size);
     }
     result.store(triangle_[c]);

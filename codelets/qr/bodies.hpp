@@ -13,24 +13,27 @@ Rows<T> rows_of(const MatrixView<T>& tile) {
 
 template <class T>
 struct SubtreeBody {
-  static void factorize(SharedFactors<T> factors, Subtree subtree, List<In<T>> passed_in, Out<T> r, Out<T> reflectors,
-                        Out<T> passed_out, Scratch<T> scratch, List<In<Token>> children, Out<Token> done);
+  static void factorize(SharedFactors<T> factors, Subtree subtree, List<In<T>> passed_in, Out<T> r,
+                        Out<T> reflectors, Out<T> passed_out, Scratch<T> scratch, List<In<Token>> children,
+                        Out<Token> done);
 };
 
 template <class T>
 struct TileBodies {
-  static void activate_rows(SharedFactors<T> factors, Index32 index, TileRow row, List<In<T>> passed_in, List<Out<T>> tiles);
-  static void assemble_rows(PassedBand passed, TileRow row, In<Index32> rows_in_parent, In<Index32> columns_in_parent,
-                            In<T> values, List<InOut<T>> tiles);
+  static void activate_rows(SharedFactors<T> factors, Index32 index, TileRow row, List<In<T>> passed_in,
+                            List<Out<T>> tiles);
+  static void assemble_rows(PassedBand passed, TileRow row, In<Index32> rows_in_parent,
+                            In<Index32> columns_in_parent, In<T> values, List<InOut<T>> tiles);
   static void factorize_panel(PanelPart part, In<Index32> stair, List<InOut<T>> tiles, Out<T> reflectors);
-  static void apply_reflectors(PanelPart part, Index32 column, In<Index32> stair, In<T> reflectors, List<InOut<T>> tiles);
+  static void apply_reflectors(PanelPart part, Index32 column, In<Index32> stair, In<T> reflectors,
+                               List<InOut<T>> tiles);
   static void pack_rows(Band band, TileRow row, List<In<T>> tiles, Out<T> packed);
 };
 
 template <class T>
 struct PassBody {
-  static void run(In<Object<PassState<T>>> state, Index32 first, Index32 end, Scratch<T> scratch, List<In<Token>> before,
-                  Out<Token> done);
+  static void run(In<Object<PassState<T>>> state, Index32 first, Index32 end, Scratch<T> scratch,
+                  List<In<Token>> before, Out<Token> done);
 };
 
 }  // namespace tessera::qr

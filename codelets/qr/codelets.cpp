@@ -12,7 +12,8 @@ namespace {
 
 template <class T>
 Codelets<T> make_codelets() {
-  const auto repair_rank = [](SharedFactors<T> factors, Index32 front, Band band, InOut<T> r, List<In<Token>> /*children*/,
+  const auto repair_rank = [](SharedFactors<T> factors, Index32 front, Band band, InOut<T> r,
+                              List<In<Token>> /*children*/,
                               InOut<Token> /*done*/) { settle_pivots(*factors, front, band, r.data()); };
   Codelets<T> all{
       {"qr.factorize_subtree", SubtreeBody<T>::factorize},

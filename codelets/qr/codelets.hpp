@@ -54,12 +54,13 @@ template <class T>
 struct Codelets {
   /// Assembles and factorizes small fronts: from the rows that other tasks passed, to their R, their
   /// reflectors if Q is kept, and the rows that they pass on.
-  Codelet<void(SharedFactors<T>, Subtree, List<In<T>> passed_in, Out<T> r, Out<T> reflectors, Out<T> passed_out,
-               Scratch<T>, List<In<Token>> children, Out<Token> done)>
+  Codelet<void(SharedFactors<T>, Subtree, List<In<T>> passed_in, Out<T> r, Out<T> reflectors,
+               Out<T> passed_out, Scratch<T>, List<In<Token>> children, Out<Token> done)>
       factorize_subtree;
 
   /// Fills a row of tiles with zeros, the front's rows of A, and the rows that subtrees passed.
-  Codelet<void(SharedFactors<T>, Index32 front, TileRow, List<In<T>> passed_in, List<Out<T>> tiles)> activate_rows;
+  Codelet<void(SharedFactors<T>, Index32 front, TileRow, List<In<T>> passed_in, List<Out<T>> tiles)>
+      activate_rows;
   /// Copies a band that a tiled child passed into a row of tiles.
   Codelet<void(PassedBand, TileRow, In<Index32> rows_in_parent, In<Index32> columns_in_parent, In<T> passed,
                List<InOut<T>> tiles)>
@@ -67,14 +68,18 @@ struct Codelets {
   /// The panel's tiles ← R, with Q in `reflectors`.
   Codelet<void(PanelPart, In<Index32> stair, List<InOut<T>> tiles, Out<T> reflectors)> factorize_panel;
   /// The tiles of one column ← Qᴴ times them.
-  Codelet<void(PanelPart, Index32 column, In<Index32> stair, In<T> reflectors, List<InOut<T>> tiles)> apply_reflectors;
+  Codelet<void(PanelPart, Index32 column, In<Index32> stair, In<T> reflectors, List<InOut<T>> tiles)>
+      apply_reflectors;
   /// Copies finished rows of the triangle out of their tiles.
   Codelet<void(Band, TileRow, List<In<T>> tiles, Out<T> packed)> pack_rows;
   /// See settle_pivots.
-  Codelet<void(SharedFactors<T>, Index32 front, Band, InOut<T> r, List<In<Token>> children, InOut<Token> done)> repair_rank;
+  Codelet<void(SharedFactors<T>, Index32 front, Band, InOut<T> r, List<In<Token>> children,
+               InOut<Token> done)>
+      repair_rank;
 
   /// A pass over the fronts [first, end).
-  Codelet<void(In<Object<PassState<T>>>, Index32 first, Index32 end, Scratch<T>, List<In<Token>> before, Out<Token> done)>
+  Codelet<void(In<Object<PassState<T>>>, Index32 first, Index32 end, Scratch<T>, List<In<Token>> before,
+               Out<Token> done)>
       pass_over_fronts;
 };
 

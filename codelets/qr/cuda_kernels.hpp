@@ -53,7 +53,8 @@ struct SweepData {
     N w[block_size];
     for (int r = 0; r < block_size; ++r) {
       s[r] = w[r] = N{};
-      for (int other = 0; other < Block::lanes; ++other) s[r] = s[r] + block.shared[r * Block::threads + other * Block::columns + x];
+      for (int other = 0; other < Block::lanes; ++other)
+        s[r] = s[r] + block.shared[r * Block::threads + other * Block::columns + x];
       for (int k = 0; k <= r; ++k) w[r] = w[r] + L[r][k] * s[k];
       if (owns_head) upper[b * block_size + r][column] = upper[b * block_size + r][column] - w[r];
     }
@@ -101,14 +102,16 @@ struct FactorizeKernel {
       const Index height = data.sweep.block_rows(data.stair, b);
       if (height == 0) continue;
       const Index first = b * block_size;
-      const int count = static_cast<int>(data.sweep.count - first < block_size ? data.sweep.count - first : block_size);
+      const int count =
+          static_cast<int>(data.sweep.count - first < block_size ? data.sweep.count - first : block_size);
       for (Index k = block.thread(); k < Sweep::block_entries(height); k += Block::threads) {
         const Index i = k / block_size - block_size;
         const Index c = k % block_size;
         stored[k] = i >= 0 && c < count ? data.lower[data.sweep.block_start(b) + i][first + c] : N{};
       }
       block.sync();
-      for (int c = 0; c < count && (data.sweep.stacked || c < height); ++c) eliminate(block, first, c, count, height, stored);
+      for (int c = 0; c < count && (data.sweep.stacked || c < height); ++c)
+        eliminate(block, first, c, count, height, stored);
       for (Index column = first + count; column < data.width; column += Block::columns) {
         data.apply_block(block, b, stored, column);
       }
@@ -144,7 +147,8 @@ struct FactorizeKernel {
     for (int k = 0; k < block_size; ++k) {
       head[k] = !stacked ? V[c][k] : k >= c && k < count ? triangle_row[k] : N{};
       products[k] = N{};
-      for (Index i = first_row; i < height; i += Block::threads) products[k] = products[k] + adjoint_of(V[i][c]) * V[i][k];
+      for (Index i = first_row; i < height; i += Block::threads)
+        products[k] = products[k] + adjoint_of(V[i][c]) * V[i][k];
     }
     sum_over_threads(block, products);
 
@@ -191,9 +195,11 @@ struct AssembleKernel {
     const Index row = rows_in_parent[i - passed.child_pivots];
     if (row < window.first_row || row >= window.end_row) return;
     for (Index j = i + block.thread(); j < passed.band.width; j += Block::threads) {
-      const Index column = j < passed.child_cols ? columns_in_parent[j - passed.child_pivots] : parent_cols + j - passed.child_cols;
+      const Index column = j < passed.child_cols ? columns_in_parent[j - passed.child_pivots]
+                                                 : parent_cols + j - passed.child_cols;
       if (column < window.first_column || column >= window.end_column) continue;
-      window.entries[row - window.first_row][column - window.first_column] = values[passed.band.row_origin(i) + j];
+      window.entries[row - window.first_row][column - window.first_column] =
+          values[passed.band.row_origin(i) + j];
     }
   }
 };
@@ -210,7 +216,8 @@ struct PackKernel {
   TESSERA_DEVICE void operator()(Block& block) const {
     const Index i = band.first + block.index();
     for (Index j = window.first_column + block.thread(); j < window.end_column; j += Block::threads) {
-      if (j >= i) packed[band.row_origin(i) + j] = window.entries[i - window.first_row][j - window.first_column];
+      if (j >= i)
+        packed[band.row_origin(i) + j] = window.entries[i - window.first_row][j - window.first_column];
     }
   }
 };

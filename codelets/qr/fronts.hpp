@@ -73,20 +73,35 @@ struct Fronts {
   /// See Sweep.
   std::vector<Index32> stairs;
 
-  std::span<const Index32> children_of(const Front& f) const { return part(children, f.first_child, f.child_count); }
-  std::span<const Index32> pivots_of(const Front& f) const { return part(column_order, f.first_pivot, f.pivots); }
-  std::span<const Index32> border_of(const Front& f) const { return part(border_columns, f.first_border, f.border()); }
-  std::span<const Index32> own_positions(const Front& f) const { return part(row_in_front, f.first_own_row, f.own_rows); }
-  std::span<const Index32> columns_in_parent(const Front& f) const { return part(border_in_parent, f.first_border, f.border()); }
-  std::span<const Index32> rows_in_parent(const Front& f) const { return part(row_in_parent, f.first_passed, f.passed_rows()); }
-  std::span<const Index32> stair_of(const Front& f) const { return part(stairs, f.first_stair, blocks_of(f.triangle_rows())); }
+  std::span<const Index32> children_of(const Front& f) const {
+    return part(children, f.first_child, f.child_count);
+  }
+  std::span<const Index32> pivots_of(const Front& f) const {
+    return part(column_order, f.first_pivot, f.pivots);
+  }
+  std::span<const Index32> border_of(const Front& f) const {
+    return part(border_columns, f.first_border, f.border());
+  }
+  std::span<const Index32> own_positions(const Front& f) const {
+    return part(row_in_front, f.first_own_row, f.own_rows);
+  }
+  std::span<const Index32> columns_in_parent(const Front& f) const {
+    return part(border_in_parent, f.first_border, f.border());
+  }
+  std::span<const Index32> rows_in_parent(const Front& f) const {
+    return part(row_in_parent, f.first_passed, f.passed_rows());
+  }
+  std::span<const Index32> stair_of(const Front& f) const {
+    return part(stairs, f.first_stair, blocks_of(f.triangle_rows()));
+  }
   std::span<const Index32> columns_of_row(Index place) const {
     return part(entry_columns, row_starts[place], row_starts[place + 1] - row_starts[place]);
   }
 
   /// Which column of A a front's column is.
   Index32 column_of(const Front& f, Index column) const {
-    return column < f.pivots ? column_order[f.first_pivot + column] : border_columns[f.first_border + column - f.pivots];
+    return column < f.pivots ? column_order[f.first_pivot + column]
+                             : border_columns[f.first_border + column - f.pivots];
   }
 
  private:

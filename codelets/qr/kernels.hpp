@@ -37,11 +37,11 @@ struct Kernels {
 
   /// Makes the reflectors from the first sweep.count columns, and applies them to all `width` columns.
   /// With a rule, `stair` must be rule->stair.
-  void (*factorize)(Sweep sweep, const Index32* stair, Rows<T> upper, Rows<T> lower, Index width, T* reflectors,
-                    RankRule<T>* rule);
+  void (*factorize)(Sweep sweep, const Index32* stair, Rows<T> upper, Rows<T> lower, Index width,
+                    T* reflectors, RankRule<T>* rule);
   /// Multiplies `width` columns by the Qᴴ or Q of a sweep.
-  void (*apply)(Sweep sweep, const Index32* stair, const T* reflectors, Rows<T> upper, Rows<T> lower, Index width,
-                Product product);
+  void (*apply)(Sweep sweep, const Index32* stair, const T* reflectors, Rows<T> upper, Rows<T> lower,
+                Index width, Product product);
 
   /// target ← target - Σ row[i] X[i], over `count` rows of X. X.stride is 1 or a multiple of 64 bytes.
   void (*subtract_combination)(const T* row, Index count, Rows<T> X, T* target);

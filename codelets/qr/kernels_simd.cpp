@@ -62,7 +62,8 @@ void apply_block(const T* block, Index height, Rows<T> head, Rows<T> C, Product 
     } else {
       TESSERA_UNROLL for (int r = 0; r < block_size; ++r) {
         W[r][k] = L[r][r] * W[r][k];
-        TESSERA_UNROLL for (int s = r + 1; s < block_size; ++s) W[r][k] = W[r][k].plus_conjugate(L[s][r], W[s][k]);
+        TESSERA_UNROLL for (int s = r + 1; s < block_size; ++s) W[r][k] =
+            W[r][k].plus_conjugate(L[s][r], W[s][k]);
       }
     }
   }
@@ -96,7 +97,9 @@ struct SweepOver {
   Rows<T> head(Index block, Index column) const {
     return offset(stacked ? upper : lower, block * block_size, column);
   }
-  Rows<T> body(Index block, Index column) const { return offset(lower, stacked ? 0 : block * block_size, column); }
+  Rows<T> body(Index block, Index column) const {
+    return offset(lower, stacked ? 0 : block * block_size, column);
+  }
 
   /// Each block fetches four rows of the next strip: hardware does not follow a walk down a column.
   void prefetch(Index block, Index next_strip) const {
@@ -110,7 +113,8 @@ struct SweepOver {
 
   /// Applies the blocks [first, end), stored from `reflectors` on, to the columns [column, strip_end).
   template <int vectors = strip_vectors<T>>
-  void apply(Index first, Index end, const T* reflectors, Index column, Index strip_end, Product product) const {
+  void apply(Index first, Index end, const T* reflectors, Index column, Index strip_end,
+             Product product) const {
     if (strip_end - column <= (vectors - 1) * lanes<T>) {
       if constexpr (vectors > 1) apply<vectors - 1>(first, end, reflectors, column, strip_end, product);
       return;
@@ -124,8 +128,8 @@ struct SweepOver {
     }
   }
 
-  [[gnu::noinline, gnu::flatten]] void apply_adjoint(Index first, Index end, const T* reflectors, Index column,
-                                                     Index strip_end) const {
+  [[gnu::noinline, gnu::flatten]] void apply_adjoint(Index first, Index end, const T* reflectors,
+                                                     Index column, Index strip_end) const {
     apply(first, end, reflectors, column, strip_end, Product::adjoint_q);
   }
 
@@ -141,7 +145,8 @@ struct SweepOver {
         const int count = static_cast<int>(std::min<Index>(block_size, sweep.count - column));
         const Index height = rule != nullptr ? rule->rows + block_size : sweep.block_rows(stair, block);
         if (height == 0) continue;
-        BlockFactorization<T, stacked> factorization(head(block, column), body(block, column), height, count, next);
+        BlockFactorization<T, stacked> factorization(head(block, column), body(block, column), height, count,
+                                                     next);
         factorization.run(rule, column);
         if (rule != nullptr) rule->stair[block] = rule->rows;
         // The first vector may cover the block's own columns, so their triangle is stored afterwards.
@@ -181,8 +186,8 @@ template <class T>
 }
 
 template <class T>
-[[gnu::flatten]] void apply(Sweep sweep, const Index32* stair, const T* reflectors, Rows<T> upper, Rows<T> lower,
-                            Index width, Product product) {
+[[gnu::flatten]] void apply(Sweep sweep, const Index32* stair, const T* reflectors, Rows<T> upper,
+                            Rows<T> lower, Index width, Product product) {
   if (sweep.stacked) {
     SweepOver<T, true>{sweep, stair, upper, lower}.multiply(reflectors, width, product);
   } else {
@@ -212,7 +217,8 @@ template <class T>
     TESSERA_UNROLL for (Wide<T>& sum : sums) sum = Wide<T>::zero();
     Index i = 0;
     for (; i + 4 <= count; i += 4) {
-      TESSERA_UNROLL for (int k = 0; k < 4; ++k) sums[k] = sums[k].plus(row[i + k], Wide<T>::load(X[i + k] + column));
+      TESSERA_UNROLL for (int k = 0; k < 4; ++k) sums[k] =
+          sums[k].plus(row[i + k], Wide<T>::load(X[i + k] + column));
     }
     for (; i < count; ++i) sums[0] = sums[0].plus(row[i], Wide<T>::load(X[i] + column));
     (Wide<T>::load(target + column) - ((sums[0] + sums[1]) + (sums[2] + sums[3]))).store(target + column);

@@ -90,7 +90,9 @@ struct Band {
 
   TESSERA_SHARED Index rows() const { return end - first; }
   /// Entry (i, j) is at row_origin(i) + j.
-  TESSERA_SHARED Index row_origin(Index i) const { return packed_offset(i, width) - packed_offset(first, width) - i; }
+  TESSERA_SHARED Index row_origin(Index i) const {
+    return packed_offset(i, width) - packed_offset(first, width) - i;
+  }
   TESSERA_SHARED Index entries() const { return packed_offset(end, width) - packed_offset(first, width); }
 };
 

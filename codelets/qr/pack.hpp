@@ -68,7 +68,9 @@ struct Pack {
   }
 
   /// This plus the lane-by-lane product of a and x.
-  Pack plus(Pack a, Pack x) const { return plus_product(a.template spread<0>(Indices()), a.template spread<parts - 1>(Indices()), x); }
+  Pack plus(Pack a, Pack x) const {
+    return plus_product(a.template spread<0>(Indices()), a.template spread<parts - 1>(Indices()), x);
+  }
   Pack conjugated() const { return {reals * signs<1>(Indices())}; }
 
   /// One lane in every lane.
@@ -109,7 +111,8 @@ struct Pack {
   }
   template <int first, int end, int... i>
   Pack keep(std::integer_sequence<int, i...> /*indices*/) const {
-    return {__builtin_shufflevector(reals, Native{}, (i / parts >= first && i / parts < end ? i : i + N * parts)...)};
+    return {__builtin_shufflevector(reals, Native{},
+                                    (i / parts >= first && i / parts < end ? i : i + N * parts)...)};
   }
   template <int lane, int... i>
   Pack with(T value, std::integer_sequence<int, i...> /*indices*/) const {

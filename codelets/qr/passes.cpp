@@ -24,7 +24,8 @@ class FrontPass {
     if (front_.pivots == 0) return;
     if (local_.stride > columns_) clear(front_.cols);
     for (Index j = 0; j < front_.pivots; ++j) {
-      load(state_.output, pivots_[j], local_[j], is_live(j) ? Real<T>(1) : factors_.inverse_scales[pivots_[j]]);
+      load(state_.output, pivots_[j], local_[j],
+           is_live(j) ? Real<T>(1) : factors_.inverse_scales[pivots_[j]]);
     }
     Index j = front_.pivots;
     for (const Index32 column : fronts_.border_of(front_)) {
@@ -44,7 +45,8 @@ class FrontPass {
 
   void adjoint_solve() {
     clear(front_.cols);
-    for (Index j = 0; j < front_.pivots; ++j) load(state_.output, pivots_[j], local_[j], factors_.scales[pivots_[j]]);
+    for (Index j = 0; j < front_.pivots; ++j)
+      load(state_.output, pivots_[j], local_[j], factors_.scales[pivots_[j]]);
     for (const Index32 index : fronts_.children_of(front_)) {
       const Front& child = fronts_.fronts[index];
       const T* update = exchanged(child.first_border);
@@ -60,14 +62,16 @@ class FrontPass {
       }
       store(local_[j], pivots_[j], is_live(j) ? Real<T>(1) : factors_.inverse_scales[pivots_[j]]);
     }
-    for (Index j = 0; j < front_.border(); ++j) copy_row(local_[front_.pivots + j], exchanged(front_.first_border + j));
+    for (Index j = 0; j < front_.border(); ++j)
+      copy_row(local_[front_.pivots + j], exchanged(front_.first_border + j));
   }
 
   void multiply_by_adjoint_q() {
     clear(rows_for_q());
     for_each_source([&](Index32 row_of_a, T* row) { load(state_.input, row_of_a, row); },
                     [&](const T* passed, T* row) { copy_row(passed, row); });
-    for (const StoredSweep<T>& stored : sweeps()) apply(stored, from(stored.sweep.first_row), Product::adjoint_q);
+    for (const StoredSweep<T>& stored : sweeps())
+      apply(stored, from(stored.sweep.first_row), Product::adjoint_q);
 
     if (const Repair<T>* const repair = factors_.repairs[index_].get()) {
       std::vector<T>& spill = state_.spills[index_];
@@ -75,13 +79,15 @@ class FrontPass {
         spill.insert(spill.end(), state_.spills[child].begin(), state_.spills[child].end());
       }
       spill.resize(repair->rows * local_.stride);
-      for (const StoredSweep<T>& stored : repair->sweeps) apply(stored, {spill.data(), local_.stride}, Product::adjoint_q);
+      for (const StoredSweep<T>& stored : repair->sweeps)
+        apply(stored, {spill.data(), local_.stride}, Product::adjoint_q);
       spill.resize(repair->passed_rows * local_.stride);
     }
     for (Index j = 0; j < front_.pivots; ++j) {
       if (is_live(j)) store(local_[j], pivots_[j]);
     }
-    for (Index i = 0; i < front_.passed_rows(); ++i) copy_row(local_[front_.pivots + i], exchanged(front_.first_passed + i));
+    for (Index i = 0; i < front_.passed_rows(); ++i)
+      copy_row(local_[front_.pivots + i], exchanged(front_.first_passed + i));
   }
 
   void multiply_by_q() {
@@ -89,7 +95,8 @@ class FrontPass {
     for (Index j = 0; j < front_.pivots; ++j) {
       if (is_live(j)) load(state_.input, pivots_[j], local_[j]);
     }
-    for (Index i = 0; i < front_.passed_rows(); ++i) copy_row(exchanged(front_.first_passed + i), local_[front_.pivots + i]);
+    for (Index i = 0; i < front_.passed_rows(); ++i)
+      copy_row(exchanged(front_.first_passed + i), local_[front_.pivots + i]);
 
     if (const Repair<T>* const repair = factors_.repairs[index_].get()) {
       std::vector<T>& spill = state_.spills[index_];
@@ -105,7 +112,8 @@ class FrontPass {
       }
     }
     const std::span<const StoredSweep<T>> all = sweeps();
-    for (auto stored = all.rbegin(); stored != all.rend(); ++stored) apply(*stored, from(stored->sweep.first_row), Product::q);
+    for (auto stored = all.rbegin(); stored != all.rend(); ++stored)
+      apply(*stored, from(stored->sweep.first_row), Product::q);
     for_each_source([&](Index32 row_of_a, const T* row) { store(row, row_of_a); },
                     [&](T* passed, const T* row) { copy_row(row, passed); });
   }
@@ -118,7 +126,8 @@ class FrontPass {
   Index rows_for_q() const { return std::max(front_.rows, front_.pivots) + block_size; }
 
   std::span<const StoredSweep<T>> sweeps() const {
-    return factors_.sweeps.subspan(factors_.first_sweep[index_], factors_.first_sweep[index_ + 1] - factors_.first_sweep[index_]);
+    return factors_.sweeps.subspan(factors_.first_sweep[index_],
+                                   factors_.first_sweep[index_ + 1] - factors_.first_sweep[index_]);
   }
 
   void clear(Index rows) const { std::fill(local_[0], local_[rows], T(0)); }
@@ -133,7 +142,8 @@ class FrontPass {
   }
 
   void apply(const StoredSweep<T>& stored, Rows<T> lower, Product product) const {
-    kernels<T>().apply(stored.sweep, stored.stair, stored.reflectors, from(stored.first_column), lower, columns_, product);
+    kernels<T>().apply(stored.sweep, stored.stair, stored.reflectors, from(stored.first_column), lower,
+                       columns_, product);
   }
 
   /// Visits each row of the front with where it came from: a row of A, or a child's row of the exchange.
@@ -143,7 +153,8 @@ class FrontPass {
     for (const Index32 row : fronts_.own_positions(front_)) own_row(fronts_.row_order[place++], local_[row]);
     for (const Index32 index : fronts_.children_of(front_)) {
       Index passed = fronts_.fronts[index].first_passed;
-      for (const Index32 row : fronts_.rows_in_parent(fronts_.fronts[index])) passed_row(exchanged(passed++), local_[row]);
+      for (const Index32 row : fronts_.rows_in_parent(fronts_.fronts[index]))
+        passed_row(exchanged(passed++), local_[row]);
     }
   }
 

@@ -42,7 +42,8 @@ class FrontRepair {
     for (Index32 first = band.first; first < band.end; first += step_columns) {
       const Band step{first, std::min(band.end, first + step_columns), band.width};
       T* const rows = values + (band.row_origin(first) + first);
-      if ((repair_ != nullptr && repair_->rows > 0) || has_small_diagonal(step, rows)) eliminate_spill(step, rows);
+      if ((repair_ != nullptr && repair_->rows > 0) || has_small_diagonal(step, rows))
+        eliminate_spill(step, rows);
       record_right_hand_sides(step, rows);
     }
   }
@@ -79,7 +80,8 @@ class FrontRepair {
       const Rows<T> spill{repair_->spill.data() + front_.pivots, repair_->stride};
       std::vector<Index32> stair(sweep.blocks(), sweep.rows);
       std::vector<T> reflectors(sweep.entries(stair.data()));
-      kernels<T>().factorize(sweep, stair.data(), {}, spill, width_ - front_.pivots, reflectors.data(), nullptr);
+      kernels<T>().factorize(sweep, stair.data(), {}, spill, width_ - front_.pivots, reflectors.data(),
+                             nullptr);
       for (Index i = 0; i < border; ++i) std::fill_n(spill[i], i, T(0));
       keep(sweep, front_.pivots, std::move(stair), std::move(reflectors));
     }
@@ -120,14 +122,17 @@ class FrontRepair {
     const Rows<T> spill = spill_with_room(count + block_size);
     std::vector<T> unpacked(round_up(count, block_size) * padded_width<T>(width));
     const Rows<T> upper{unpacked.data(), padded_width<T>(width)};
-    const auto packed_row = [&](Index j) { return rows + (step.row_origin(step.first + j) + step.first + j); };
+    const auto packed_row = [&](Index j) {
+      return rows + (step.row_origin(step.first + j) + step.first + j);
+    };
 
     std::array<Real<T>, step_columns> thresholds{};
     std::array<Pivot, step_columns> pivots{};
     for (Index j = 0; j < count; ++j) {
       std::copy_n(packed_row(j), width - j, upper[j] + j);
       thresholds[j] = factors_.thresholds[columns_[step.first + j]];
-      const bool has_row = std::any_of(upper[j] + j, upper[j] + (front_.cols - step.first), [](T x) { return x != T(0); });
+      const bool has_row =
+          std::any_of(upper[j] + j, upper[j] + (front_.cols - step.first), [](T x) { return x != T(0); });
       pivots[j] = has_row ? Pivot::live : Pivot::dead;
     }
 
@@ -135,7 +140,8 @@ class FrontRepair {
     std::vector<Index32> stair(sweep.blocks());
     std::vector<T> reflectors(sweep.blocks() * Sweep::block_entries(sweep.rows + block_size));
     RankRule<T> rule{thresholds.data(), pivots.data(), stair.data(), repair_->rows, repair_->rank};
-    kernels<T>().factorize(sweep, stair.data(), upper, {spill.data + step.first, spill.stride}, width, reflectors.data(), &rule);
+    kernels<T>().factorize(sweep, stair.data(), upper, {spill.data + step.first, spill.stride}, width,
+                           reflectors.data(), &rule);
     repair_->rows = sweep.rows = rule.rows;
     repair_->rank = rule.rank;
 

@@ -47,8 +47,8 @@ void assemble_children(const Factors<T>& factors, const Front& front, const T* s
 
 template <class T>
 void SubtreeBody<T>::factorize(SharedFactors<T> factors, Subtree subtree, List<In<T>> passed_in, Out<T> r,
-                               Out<T> reflectors, Out<T> passed_out, Scratch<T> scratch, List<In<Token>> /*children*/,
-                               Out<Token> /*done*/) {
+                               Out<T> reflectors, Out<T> passed_out, Scratch<T> scratch,
+                               List<In<Token>> /*children*/, Out<Token> /*done*/) {
   const Fronts& fronts = *factors->fronts;
   T* const stack = scratch.data() + subtree.front_entries;
   T* next_reflectors = factors->keep_q ? reflectors.data() : stack + subtree.stack_entries;

@@ -11,7 +11,8 @@ void TileBodies<T>::activate_rows(SharedFactors<T> factors, Index32 index, TileR
   const Window<T> leftmost = row.window(0, rows_of(tiles[0]));
   std::vector<Index32> children;
   for (const Index32 child : fronts.children_of(front)) {
-    const auto [first, end] = places_between(fronts.rows_in_parent(fronts.fronts[child]), leftmost.first_row, leftmost.end_row);
+    const auto [first, end] =
+        places_between(fronts.rows_in_parent(fronts.fronts[child]), leftmost.first_row, leftmost.end_row);
     if (first < end && factors->placements[child].tile == 0) children.push_back(child);
   }
   for (Index k = 0; k < tiles.size(); ++k) {
@@ -31,16 +32,18 @@ template <class T>
 void TileBodies<T>::assemble_rows(PassedBand passed, TileRow row, In<Index32> rows_in_parent,
                                   In<Index32> columns_in_parent, In<T> values, List<InOut<T>> tiles) {
   for (Index k = 0; k < tiles.size(); ++k) {
-    assemble_band(passed, values.data(), rows_in_parent.column(0), columns_in_parent.column(0), row.tiling.cols,
-                  row.window(k, rows_of(tiles[k])));
+    assemble_band(passed, values.data(), rows_in_parent.column(0), columns_in_parent.column(0),
+                  row.tiling.cols, row.window(k, rows_of(tiles[k])));
   }
 }
 
 template <class T>
-void TileBodies<T>::factorize_panel(PanelPart part, In<Index32> stair, List<InOut<T>> tiles, Out<T> reflectors) {
+void TileBodies<T>::factorize_panel(PanelPart part, In<Index32> stair, List<InOut<T>> tiles,
+                                    Out<T> reflectors) {
   part.for_each_sweep([&](Sweep sweep, Index tile, Index offset) {
     kernels<T>().factorize(sweep, stair.data() + part.tiling.first_block(part.panel), rows_of(tiles[0]),
-                           rows_of(tiles[tile]), part.tiling.tile_cols(part.panel), reflectors.data() + offset, nullptr);
+                           rows_of(tiles[tile]), part.tiling.tile_cols(part.panel),
+                           reflectors.data() + offset, nullptr);
   });
 }
 
@@ -49,7 +52,8 @@ void TileBodies<T>::apply_reflectors(PanelPart part, Index32 column, In<Index32>
                                      List<InOut<T>> tiles) {
   part.for_each_sweep([&](Sweep sweep, Index tile, Index offset) {
     kernels<T>().apply(sweep, stair.data() + part.tiling.first_block(part.panel), reflectors.data() + offset,
-                       rows_of(tiles[0]), rows_of(tiles[tile]), part.tiling.tile_cols(column), Product::adjoint_q);
+                       rows_of(tiles[0]), rows_of(tiles[tile]), part.tiling.tile_cols(column),
+                       Product::adjoint_q);
   });
 }
 

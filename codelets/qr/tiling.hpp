@@ -15,7 +15,9 @@ struct Tiling {
   /// The columns and the right-hand sides that are carried after them.
   Index32 width = 0;
 
-  TESSERA_SHARED Index extent(Index total, Index i) const { return total - i * tile < tile ? total - i * tile : tile; }
+  TESSERA_SHARED Index extent(Index total, Index i) const {
+    return total - i * tile < tile ? total - i * tile : tile;
+  }
   TESSERA_SHARED Index tile_rows(Index i) const { return extent(rows, i); }
   TESSERA_SHARED Index tile_cols(Index j) const { return extent(width, j); }
   Index row_tiles() const { return divide_up(rows, tile); }
@@ -38,7 +40,9 @@ struct Tiling {
 
   /// The rows of a band that lie in tile row i; perhaps none.
   Band within(Band band, Index i) const {
-    const auto clamp = [&](Index row) { return static_cast<Index32>(row < band.first ? band.first : row < band.end ? row : band.end); };
+    const auto clamp = [&](Index row) {
+      return static_cast<Index32>(row < band.first ? band.first : row < band.end ? row : band.end);
+    };
     return {clamp(i * tile), clamp((i + 1) * tile), band.width};
   }
 };
@@ -52,7 +56,8 @@ struct PanelPart {
   PanelPart(Tiling front, const Index32* stair, Index32 k, Index32 first_row, Index32 end_row)
       : tiling(front), panel(k), first(first_row), end(end_row) {
     for (Index i = first; i < end; ++i) {
-      offsets[i - first + 1] = offsets[i - first] + tiling.sweep(panel, i).entries(stair + tiling.first_block(panel));
+      offsets[i - first + 1] =
+          offsets[i - first] + tiling.sweep(panel, i).entries(stair + tiling.first_block(panel));
     }
   }
 
@@ -61,7 +66,8 @@ struct PanelPart {
   /// Calls visit(sweep, where its tile is in the list, where its reflectors start).
   template <class Visit>
   void for_each_sweep(Visit visit) const {
-    for (Index i = first; i < end; ++i) visit(tiling.sweep(panel, i), i - first + (first == panel ? 0 : 1), offsets[i - first]);
+    for (Index i = first; i < end; ++i)
+      visit(tiling.sweep(panel, i), i - first + (first == panel ? 0 : 1), offsets[i - first]);
   }
 
   Tiling tiling;

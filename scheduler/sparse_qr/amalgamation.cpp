@@ -1,17 +1,15 @@
 #include "scheduler/sparse_qr/amalgamation.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace tessera::qr {
 namespace {
 
-double knob(const char* name, double usual) { const char* v = std::getenv(name); return v ? std::atof(v) : usual; }
 // What the work around the arithmetic costs, in the flops that would take as long.
-const double cost_of_front = knob("K_FRONT", 6000);
-const double cost_of_passed_row = knob("K_ROW", 700);
-const double cost_of_passed_entry = knob("K_ENTRY", 20);
-const double cost_of_zero_in_r = knob("K_ZERO", 30);
+constexpr double cost_of_front = 6000;
+constexpr double cost_of_passed_row = 700;
+constexpr double cost_of_passed_entry = 20;
+constexpr double cost_of_zero_in_r = 100;
 
 /// A front in the making.
 struct Shape {
@@ -35,13 +33,15 @@ bool merging_pays(const Shape& child, const Shape& parent) {
   const double saved =
       cost_of_front + passed * (cost_of_passed_row + cost_of_passed_entry * (child.border() - passed / 2));
   // The child's rows would be swept across all the merged front's columns.
-  const double added = 2 * child.reflector_length() * (squared(child.pivots + parent.cols) - squared(child.cols)) +
-                       cost_of_zero_in_r * child.pivots * (parent.cols - child.border());
+  const double added =
+      2 * child.reflector_length() * (squared(child.pivots + parent.cols) - squared(child.cols)) +
+      cost_of_zero_in_r * child.pivots * (parent.cols - child.border());
   return added <= saved;
 }
 
 /// For each node, the highest node of its front, whose entry in `shapes` describes the front.
-std::vector<Index32> merge_nodes(const ColumnTree& tree, const CompressedPattern& pattern, std::vector<Shape>& shapes) {
+std::vector<Index32> merge_nodes(const ColumnTree& tree, const CompressedPattern& pattern,
+                                 std::vector<Shape>& shapes) {
   const Index32 size = pattern.nodes();
   std::vector<Index32> tops(size);
   std::iota(tops.begin(), tops.end(), 0);

@@ -23,6 +23,7 @@ inline double analysis_bytes(Index rows, Index cols, Index entries) {
 
 /// Orders A and finds its fronts. The result depends on these arguments alone; the limit only decides
 /// whether MemoryError is thrown instead.
-Analysis analyse(const SparsePattern& A, const PivotTest& is_pivot, const QrOptions& options, std::size_t memory_limit);
+Analysis analyse(const SparsePattern& A, const PivotTest& is_pivot, const QrOptions& options,
+                 std::size_t memory_limit);
 
 }  // namespace tessera::qr

@@ -12,25 +12,31 @@ namespace {
 /// The size of the span if all are finite.
 template <class T>
 Index first_not_finite(std::span<const T> values) {
-  return std::find_if_not(values.begin(), values.end(), [](T value) { return is_finite(value); }) - values.begin();
+  return std::find_if_not(values.begin(), values.end(), [](T value) { return is_finite(value); }) -
+         values.begin();
 }
 
 template <class T>
 [[noreturn]] void refuse_entry(const char* matrix, Index row, Index column, T value) {
   const bool nan = std::isnan(std::real(value)) || std::isnan(std::imag(value));
-  throw InputError(fmt::format("{} has {} in row {}, column {} (counting from 0)", matrix, nan ? "a NaN" : "an infinity", row, column));
+  throw InputError(fmt::format("{} has {} in row {}, column {} (counting from 0)", matrix,
+                               nan ? "a NaN" : "an infinity", row, column));
 }
 
 }  // namespace
 
 void check_options(const QrOptions& options) {
   if (options.tolerance && !(*options.tolerance >= 0 && std::isfinite(*options.tolerance))) {
-    throw InputError(fmt::format("the tolerance must be a finite number that is not negative, not {}", *options.tolerance));
+    throw InputError(fmt::format("the tolerance must be a finite number that is not negative, not {}",
+                                 *options.tolerance));
   }
-  if (options.absolute_tolerance && !options.tolerance) throw InputError("an absolute tolerance needs a value");
+  if (options.absolute_tolerance && !options.tolerance)
+    throw InputError("an absolute tolerance needs a value");
   constexpr Index largest_tile = 1 << 16;
-  if (const Index tile = options.tile_size.value_or(block_size); tile < block_size || tile > largest_tile || tile % block_size != 0) {
-    throw InputError(fmt::format("the tile size must be a multiple of {0} from {0} to {1}, not {2}", block_size, largest_tile, tile));
+  if (const Index tile = options.tile_size.value_or(block_size);
+      tile < block_size || tile > largest_tile || tile % block_size != 0) {
+    throw InputError(fmt::format("the tile size must be a multiple of {0} from {0} to {1}, not {2}",
+                                 block_size, largest_tile, tile));
   }
 }
 
@@ -38,10 +44,12 @@ template <class T>
 void check_matrix(SparseView<T> A) {
   A.validate();
   if (std::ssize(A.values) != A.entries()) {
-    throw InputError(fmt::format("the matrix has {} entries, but {} values were given", A.entries(), A.values.size()));
+    throw InputError(
+        fmt::format("the matrix has {} entries, but {} values were given", A.entries(), A.values.size()));
   }
   if (const Index entry = first_not_finite(A.values); entry < A.entries()) {
-    const Index column = std::upper_bound(A.column_starts.begin(), A.column_starts.end(), entry) - A.column_starts.begin() - 1;
+    const Index column =
+        std::upper_bound(A.column_starts.begin(), A.column_starts.end(), entry) - A.column_starts.begin() - 1;
     refuse_entry("the matrix", A.row_indices[entry], column, A.values[entry]);
   }
 }
@@ -49,21 +57,24 @@ void check_matrix(SparseView<T> A) {
 template <class T>
 void check_right_hand_sides(MatrixView<const T> B, Index rows) {
   detail::check_view(B.data(), B.rows(), B.cols(), B.stride(), sizeof(T));
-  if (B.rows() != rows) throw InputError(fmt::format("the right-hand side has {} rows, but the matrix has {}", B.rows(), rows));
+  if (B.rows() != rows)
+    throw InputError(fmt::format("the right-hand side has {} rows, but the matrix has {}", B.rows(), rows));
   for (Index k = 0; k < B.cols() && rows > 0; ++k) {
-    if (const Index i = first_not_finite(B.column(k)); i < rows) refuse_entry("the right-hand side", i, k, B(i, k));
+    if (const Index i = first_not_finite(B.column(k)); i < rows)
+      refuse_entry("the right-hand side", i, k, B(i, k));
   }
 }
 
 template <class T>
 void check_solution(const DenseMatrix<T>& X) {
   if (first_not_finite(X.values()) < std::ssize(X.values())) {
-    throw Error("the solution overflows; rescale the problem, or raise the tolerance if it is nearly singular");
+    throw Error(
+        "the solution overflows; rescale the problem, or raise the tolerance if it is nearly singular");
   }
 }
 
-#define TESSERA_INSTANTIATE(T)                                     \
-  template void check_matrix(SparseView<T>);                       \
+#define TESSERA_INSTANTIATE(T)                                      \
+  template void check_matrix(SparseView<T>);                        \
   template void check_right_hand_sides(MatrixView<const T>, Index); \
   template void check_solution(const DenseMatrix<T>&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)

@@ -8,8 +8,8 @@ namespace {
 
 /// Liu's algorithm. For the tree, a row's clique is as good as a star about its leftmost column, which
 /// this finds too. Both results count places in `order`.
-void find_parents(const CompressedPattern& pattern, std::span<const Index32> order, std::vector<Index32>& parents,
-                  std::vector<Index32>& leftmost) {
+void find_parents(const CompressedPattern& pattern, std::span<const Index32> order,
+                  std::vector<Index32>& parents, std::vector<Index32>& leftmost) {
   parents.assign(order.size(), -1);
   leftmost.assign(pattern.rows.size(), -1);
   std::vector<Index32> ancestors(order.size(), -1);
@@ -31,7 +31,8 @@ void find_parents(const CompressedPattern& pattern, std::span<const Index32> ord
 /// to where the rows of A with an entry in i start. A node's count is the weight of the subtrees that hold
 /// it. Adding a weight at each leaf of a subtree, and taking it away where consecutive leaves meet and
 /// above its root, makes that the sum over the node's descendants.
-std::vector<Index32> find_counts(const CompressedPattern& pattern, const ColumnTree& tree, const Lists& rows_starting_at) {
+std::vector<Index32> find_counts(const CompressedPattern& pattern, const ColumnTree& tree,
+                                 const Lists& rows_starting_at) {
   const Index32 size = pattern.nodes();
   std::vector<Index32> first_descendant(size);
   std::vector<Index32> sets(size);

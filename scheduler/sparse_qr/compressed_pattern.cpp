@@ -24,7 +24,8 @@ Lists group_equal_columns(const SparsePattern& A, const Singletons& singletons) 
     if (singletons.takes_column[j]) continue;
     const std::span<const Index32> column = A.column(j);
     Index32 node = latest[column.front()];
-    for (int tried = 0; node >= 0 && node_of[j] < 0 && tried < comparisons; ++tried, node = nodes[node].earlier) {
+    for (int tried = 0; node >= 0 && node_of[j] < 0 && tried < comparisons;
+         ++tried, node = nodes[node].earlier) {
       const std::span<const Index32> other = A.column(nodes[node].column);
       if (other.back() == column.back() && same(column, other)) node_of[j] = node;
     }

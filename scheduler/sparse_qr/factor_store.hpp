@@ -22,7 +22,8 @@ struct FactorStore {
 
   /// Notes where the rows of a band will be.
   void place_rows(const Front& front, Band band, const T* values) {
-    for (Index i = band.first; i < band.end; ++i) r_rows[front.first_pivot + i] = values + (band.row_origin(i) + i);
+    for (Index i = band.first; i < band.end; ++i)
+      r_rows[front.first_pivot + i] = values + (band.row_origin(i) + i);
   }
 };
 

@@ -1,5 +1,7 @@
 #include "scheduler/sparse_qr/factorization.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "scheduler/sparse_qr/factorization_graph.hpp"
@@ -33,7 +35,8 @@ bool Factorization<T>::singletons_hold(SparseView<T> A) const {
   const Fronts& fronts = analysis_->fronts;
   for (Index32 k = 0; k < fronts.singletons; ++k) {
     if (fronts.row_order[k] == none) continue;
-    if (!scaling_->is_pivot(A.values[fronts.entry_sources[fronts.row_starts[k]]], fronts.column_order[k])) return false;
+    if (!scaling_->is_pivot(A.values[fronts.entry_sources[fronts.row_starts[k]]], fronts.column_order[k]))
+      return false;
   }
   return true;
 }
@@ -48,12 +51,15 @@ void Factorization<T>::prepare(SparseView<T> A, Index carried, bool keep_q) {
   if (analyses) {
     report("analyse", 0);
     analysis_.reset();
-    const auto is_pivot = [&](Index entry, Index32 column) { return scaling_->is_pivot(A.values[entry], column); };
+    const auto is_pivot = [&](Index entry, Index32 column) {
+      return scaling_->is_pivot(A.values[entry], column);
+    };
     analysis_ = analyse(A, is_pivot, options_, runtime_.machine().memory_limit);
   }
   const Fronts& fronts = analysis_->fronts;
   const Machine& machine = runtime_.machine();
-  schedule_ = make_schedule<T>(fronts, {machine.threads + machine.gpus, static_cast<Index32>(carried), keep_q, options_.tile_size});
+  schedule_ = make_schedule<T>(
+      fronts, {machine.threads + machine.gpus, static_cast<Index32>(carried), keep_q, options_.tile_size});
 
   const double border_bytes = 3.0 * sizeof(Index32) * static_cast<double>(fronts.border_columns.size());
   const bool has_choice = options_.ordering != Ordering::automatic && options_.ordering != Ordering::metis;
@@ -64,10 +70,16 @@ void Factorization<T>::prepare(SparseView<T> A, Index carried, bool keep_q) {
   summary_.tolerance = scaling_->tolerance;
   summary_.singletons = fronts.singletons;
   summary_.fronts = static_cast<Index>(fronts.fronts.size());
-  summary_.tiled_fronts = std::count_if(schedule_.steps.begin(), schedule_.steps.end(), std::mem_fn(&Step::tiled));
+  summary_.tiled_fronts =
+      std::count_if(schedule_.steps.begin(), schedule_.steps.end(), std::mem_fn(&Step::tiled));
   summary_.r_entries = analysis_->r_entries;
   summary_.flops = analysis_->flops * (is_complex<T> ? 4 : 1);
-  if (analyses) summary_.seconds.analyse = watch.lap();
+  if (!analyses) return;
+  // The heap would hold on to the ordering's working space, a fifth of the peak, and fronts do not come from
+  // it.
+  if (constexpr double worth_the_call = 32e6; sizeof(T) * schedule_.peak_entries > worth_the_call)
+    malloc_trim(0);
+  summary_.seconds.analyse = watch.lap();
 }
 
 template <class T>
@@ -97,11 +109,42 @@ DenseMatrix<T> Factorization<T>::factorize(SparseView<T> A, MatrixView<const T> 
   shared.values = A.values;
   shared.right_hand_sides = B;
   shared.projected = projected;
-  factorize_fronts(runtime_, schedule_, shared, store_, [&](double fraction) { report("factorize", fraction); });
+  factorize_fronts(runtime_, schedule_, shared, store_,
+                   [&](double fraction) { report("factorize", fraction); });
 
   summary_.rank = std::count(store_.pivots.begin(), store_.pivots.end(), Pivot::live);
+  // Dead columns settle the rank only if there is a gap between them and the live ones.
+  summary_.rank_is_doubtful = summary_.rank < A.cols && has_pivot_near_threshold();
   summary_.seconds.factorize = watch.lap() - summary_.seconds.analyse;
   return projected;
+}
+
+template <class T>
+bool Factorization<T>::has_pivot_near_threshold() const {
+  constexpr Real<T> gap = 30;
+  const Fronts& fronts = analysis_->fronts;
+  for (Index place = fronts.singletons; place < cols(); ++place) {
+    const Index32 column = fronts.column_order[place];
+    if (!is_dead(column) && std::abs(*store_.r_rows[place]) <= gap * scaling_->thresholds[column])
+      return true;
+  }
+  return false;
+}
+
+template <class T>
+void Factorization<T>::check_growth(MatrixView<const T> X, MatrixView<const T> B, bool adjoint) {
+  const auto largest = [](std::span<const T> values, std::span<const Real<T>> units) {
+    double found = 0;
+    for (std::size_t i = 0; i < values.size(); ++i)
+      found = std::max(found, double{std::abs(values[i])} * (units.empty() ? 1 : units[i]));
+    return found;
+  };
+  for (Index k = 0; k < X.cols() && X.rows() > 0 && B.rows() > 0; ++k) {
+    const double solution =
+        adjoint ? largest(X.column(k), {}) : largest(X.column(k), scaling_->inverse_scales);
+    const double given = adjoint ? largest(B.column(k), scaling_->scales) : largest(B.column(k), {});
+    if (solution * 100 * std::numeric_limits<Real<T>>::epsilon() > given) summary_.rank_is_doubtful = true;
+  }
 }
 
 template <class T>
@@ -126,7 +169,8 @@ void Factorization<T>::for_each_singleton(bool forward, Visit visit) const {
   for (Index32 turn = 0; turn < fronts.singletons; ++turn) {
     const Index32 k = forward ? turn : fronts.singletons - 1 - turn;
     if (fronts.row_order[k] == none) continue;
-    visit(fronts.row_order[k], fronts.column_order[k], fronts.columns_of_row(k), &singleton_values_[fronts.row_starts[k]]);
+    visit(fronts.row_order[k], fronts.column_order[k], fronts.columns_of_row(k),
+          &singleton_values_[fronts.row_starts[k]]);
   }
 }
 
@@ -160,21 +204,24 @@ template <class T>
 void Factorization<T>::solve(MatrixView<T> X) {
   pass_over_fronts<T>(runtime_, schedule_, factors(), Pass::solve, X, X);
   for (Index k = 0; k < X.cols(); ++k) {
-    for_each_singleton(false, [&](Index /*row*/, Index pivot, std::span<const Index32> columns, const T* values) {
-      T sum = X(pivot, k);
-      for (std::size_t e = 1; e < columns.size(); ++e) sum -= values[e] * X(columns[e], k);
-      X(pivot, k) = sum / values[0];
-    });
+    for_each_singleton(false,
+                       [&](Index /*row*/, Index pivot, std::span<const Index32> columns, const T* values) {
+                         T sum = X(pivot, k);
+                         for (std::size_t e = 1; e < columns.size(); ++e) sum -= values[e] * X(columns[e], k);
+                         X(pivot, k) = sum / values[0];
+                       });
   }
 }
 
 template <class T>
 void Factorization<T>::adjoint_solve(MatrixView<T> X) {
   for (Index k = 0; k < X.cols(); ++k) {
-    for_each_singleton(true, [&](Index /*row*/, Index pivot, std::span<const Index32> columns, const T* values) {
-      const T y = X(pivot, k) /= conjugate(values[0]);
-      for (std::size_t e = 1; e < columns.size(); ++e) X(columns[e], k) -= conjugate(values[e]) * y;
-    });
+    for_each_singleton(true,
+                       [&](Index /*row*/, Index pivot, std::span<const Index32> columns, const T* values) {
+                         const T y = X(pivot, k) /= conjugate(values[0]);
+                         for (std::size_t e = 1; e < columns.size(); ++e)
+                           X(columns[e], k) -= conjugate(values[e]) * y;
+                       });
   }
   pass_over_fronts<T>(runtime_, schedule_, factors(), Pass::adjoint_solve, X, X);
 }

@@ -32,6 +32,10 @@ class Factorization {
   void solve(MatrixView<T> X);
   void adjoint_solve(MatrixView<T> X);
 
+  /// Notes in the summary if X is so much larger than B = A X (or Aᴴ X) that A must be singular to working
+  /// precision.
+  void check_growth(MatrixView<const T> X, MatrixView<const T> B, bool adjoint);
+
   Index cols() const { return static_cast<Index>(store_.pivots.size()); }
   bool is_dead(Index column) const { return store_.pivots[column] == Pivot::dead; }
   bool is_zero(Index column) const { return scaling_->is_zero[column]; }
@@ -44,6 +48,7 @@ class Factorization {
   DenseMatrix<T> factorize(SparseView<T> A, MatrixView<const T> B, bool keep_q);
   void prepare(SparseView<T> A, Index carried, bool keep_q);
   bool singletons_hold(SparseView<T> A) const;
+  bool has_pivot_near_threshold() const;
   void require_memory(double bytes, std::string_view advice);
   Factors<T> factors();
   /// The part of adjoint_q(B) that needs no reflector.

@@ -21,8 +21,8 @@ struct Passed {
 template <class T>
 class FactorizationGraph {
  public:
-  FactorizationGraph(Runtime& runtime, const Schedule& schedule, const Factors<T>& factors, FactorStore<T>& store,
-                     const std::function<void(double)>& progress)
+  FactorizationGraph(Runtime& runtime, const Schedule& schedule, const Factors<T>& factors,
+                     FactorStore<T>& store, const std::function<void(double)>& progress)
       : runtime_(runtime),
         schedule_(schedule),
         fronts_(*factors.fronts),
@@ -37,6 +37,7 @@ class FactorizationGraph {
   }
 
   void run() {
+    runtime_.wait(done_);  // From inside a task this throws, while nothing is under way yet.
     for (Index32 s = 0; s < static_cast<Index32>(schedule_.steps.size()); ++s) {
       schedule_.steps[s].tiled() ? submit_tiled_front(s) : submit_subtree(s);
     }
@@ -94,8 +95,8 @@ class FactorizationGraph {
       next_reflectors += front.whole_sweep().entries(fronts_.stair_of(front).data());
     }
 
-    runtime_.submit(priority(step, 1), codelets_.factorize_subtree, factors_, step.fronts, inputs_of(s), r, reflectors,
-                    passed, step.scratch_entries, children_done(s), done_.tile(s));
+    runtime_.submit(priority(step, 1), codelets_.factorize_subtree, factors_, step.fronts, inputs_of(s), r,
+                    reflectors, passed, step.scratch_entries, children_done(s), done_.tile(s));
     store_.blocks.push_back(std::move(r));
     store_.blocks.push_back(std::move(reflectors));
     release_inputs(s);
@@ -110,7 +111,9 @@ class FactorizationGraph {
     const Tile<const Index32> stair = register_indices(fronts_.stair_of(front));
     const auto panels = static_cast<Index32>(tiling.panels());
     // A tile is needed when the panel of its column starts.
-    const auto urgency = [&](Index column) { return priority(step, 1 - static_cast<double>(column) / tiling.col_tiles()); };
+    const auto urgency = [&](Index column) {
+      return priority(step, 1 - static_cast<double>(column) / tiling.col_tiles());
+    };
     store_.first_sweep.push_back(static_cast<Index>(store_.sweeps.size()));
 
     FrontTiles<T> tiles(runtime_, tiling);
@@ -127,7 +130,8 @@ class FactorizationGraph {
         tiles.release_eliminated(part);
         // A(k:, j) ← (I - V L Vᴴ) A(k:, j)
         for (Index32 j = k + 1; j < tiling.col_tiles(); ++j) {
-          runtime_.submit(urgency(j), codelets_.apply_reflectors, part, j, stair, reflectors, tiles.down(part, j));
+          runtime_.submit(urgency(j), codelets_.apply_reflectors, part, j, stair, reflectors,
+                          tiles.down(part, j));
         }
         keep_or_release(part, stair_values, std::move(reflectors));
       }
@@ -140,7 +144,8 @@ class FactorizationGraph {
   void submit_assembly(Index32 s, TileRow row, FrontTiles<T>& tiles, Priority urgency) {
     tiles.make(row);
     const std::vector<Tile<T>> list = tiles.across(row);
-    runtime_.submit(urgency, codelets_.activate_rows, factors_, schedule_.steps[s].fronts.first_front, row, inputs_of(s), list);
+    runtime_.submit(urgency, codelets_.activate_rows, factors_, schedule_.steps[s].fronts.first_front, row,
+                    inputs_of(s), list);
 
     const Index end_row = Index{row.row + 1} * row.tiling.tile;
     for (const Index32 index : schedule_.children[s]) {
@@ -151,7 +156,8 @@ class FactorizationGraph {
         const Band band = passed.bands[passed.next_band];
         if (positions[band.first - child.pivots] >= end_row) break;
         runtime_.submit(urgency, codelets_.assemble_rows, PassedBand{band, child.pivots, child.cols}, row,
-                        passed.rows_in_parent, passed.columns_in_parent, passed.blocks[passed.next_band], list);
+                        passed.rows_in_parent, passed.columns_in_parent, passed.blocks[passed.next_band],
+                        list);
         if (positions[band.end - 1 - child.pivots] >= end_row) break;
         passed.blocks[passed.next_band].release();
       }
@@ -165,7 +171,8 @@ class FactorizationGraph {
     const std::vector<Tile<T>> list = tiles.across(row);
 
     // Even a front with no pivots is repaired once, to pass on its children's spill.
-    if (const Band band = row.tiling.within(front.r_band(carried_), row.row); band.rows() > 0 || row.row == 0) {
+    if (const Band band = row.tiling.within(front.r_band(carried_), row.row);
+        band.rows() > 0 || row.row == 0) {
       Vector<T>& r = store_.blocks.emplace_back(allocate(band.entries()));
       store_.place_rows(front, band, r.values().data());
       runtime_.submit(urgency, codelets_.pack_rows, band, row, list, r);
@@ -178,14 +185,16 @@ class FactorizationGraph {
         passed.columns_in_parent = register_indices(fronts_.columns_in_parent(front));
       }
       passed.bands.push_back(band);
-      runtime_.submit(urgency, codelets_.pack_rows, band, row, list, passed.blocks.emplace_back(allocate(band.entries())));
+      runtime_.submit(urgency, codelets_.pack_rows, band, row, list,
+                      passed.blocks.emplace_back(allocate(band.entries())));
     }
   }
 
   void keep_or_release(PanelPart part, const Index32* stair, Vector<T> reflectors) {
     if (!keep_q_) return reflectors.release();
     part.for_each_sweep([&](Sweep sweep, Index /*tile*/, Index offset) {
-      store_.sweeps.push_back({sweep, part.panel * part.tiling.tile, stair + part.tiling.first_block(part.panel),
+      store_.sweeps.push_back({sweep, part.panel * part.tiling.tile,
+                               stair + part.tiling.first_block(part.panel),
                                reflectors.values().data() + offset});
     });
     store_.blocks.push_back(std::move(reflectors));
@@ -216,12 +225,12 @@ class FactorizationGraph {
 }  // namespace
 
 template <class T>
-void factorize_fronts(Runtime& runtime, const Schedule& schedule, const Factors<T>& factors, FactorStore<T>& store,
-                      const std::function<void(double)>& progress) {
+void factorize_fronts(Runtime& runtime, const Schedule& schedule, const Factors<T>& factors,
+                      FactorStore<T>& store, const std::function<void(double)>& progress) {
   FactorizationGraph<T>(runtime, schedule, factors, store, progress).run();
 }
 
-#define TESSERA_INSTANTIATE(T)                                                                   \
+#define TESSERA_INSTANTIATE(T)                                                                  \
   template void factorize_fronts(Runtime&, const Schedule&, const Factors<T>&, FactorStore<T>&, \
                                  const std::function<void(double)>&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)

@@ -30,7 +30,8 @@ void assign_rows(const SparsePattern& A, Fronts& fronts) {
 
   fronts.row_starts.resize(count + 1);
   for (Index32 place = 0; place < count; ++place) {
-    fronts.row_starts[place + 1] = fronts.row_starts[place] + (order[place] == none ? 0 : lengths[order[place]]);
+    fronts.row_starts[place + 1] =
+        fronts.row_starts[place] + (order[place] == none ? 0 : lengths[order[place]]);
   }
 }
 
@@ -51,7 +52,8 @@ void link_fronts(Fronts& fronts) {
   }
   fronts.children.resize(next.first_child);
   for (auto f = static_cast<Index32>(fronts.fronts.size()) - 1; f >= 0; --f) {
-    if (const Index32 parent = fronts.fronts[f].parent; parent != none) fronts.children[--fronts.fronts[parent].first_child] = f;
+    if (const Index32 parent = fronts.fronts[f].parent; parent != none)
+      fronts.children[--fronts.fronts[parent].first_child] = f;
   }
   fronts.border_columns.resize(next.first_border);
   fronts.border_in_parent.resize(next.first_border);
@@ -149,7 +151,8 @@ void build_staircases(Fronts& fronts) {
     for (Index32 i = front.pivots, leftmost = i; i < reflectors; ++i) {
       leftmost = std::max(leftmost, i);
       while (ends[leftmost] <= i) ++leftmost;
-      fronts.row_in_parent[front.first_passed + i - front.pivots] = fronts.columns_in_parent(front)[leftmost - front.pivots];
+      fronts.row_in_parent[front.first_passed + i - front.pivots] =
+          fronts.columns_in_parent(front)[leftmost - front.pivots];
     }
   }
 }

@@ -13,14 +13,15 @@ namespace tessera::qr {
 template <class T>
 class FrontTiles {
  public:
-  FrontTiles(Runtime& runtime, Tiling tiling) : runtime_(runtime), tiling_(tiling), rows_(tiling.row_tiles()) {}
+  FrontTiles(Runtime& runtime, Tiling tiling)
+      : runtime_(runtime), tiling_(tiling), rows_(tiling.row_tiles()) {}
 
   void make(TileRow row) {
     std::vector<TiledMatrix<T>>& tiles = rows_[row.row];
     tiles.resize(tiling_.col_tiles());
     for (Index j = row.first_column; j < tiling_.col_tiles(); ++j) {
-      tiles[j] = TiledMatrix<T>(runtime_, padded_width<T>(tiling_.tile_cols(j)), tiling_.tile_rows(row.row), untiled,
-                                untiled, Fill::none);
+      tiles[j] = TiledMatrix<T>(runtime_, padded_width<T>(tiling_.tile_cols(j)), tiling_.tile_rows(row.row),
+                                untiled, untiled, Fill::none);
     }
   }
 

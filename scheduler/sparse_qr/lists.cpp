@@ -11,7 +11,9 @@ std::vector<Index32> postorder(std::span<const Index32> parents, std::span<const
   std::vector<Index32> next_sibling(count);
   std::vector<Index32> heaviest(weights.empty() ? 0 : count + 1, -1);
   const auto parent_of = [&](Index32 node) { return parents[node] < 0 ? count : parents[node]; };
-  const auto prepend = [&](Index32 node) { next_sibling[node] = std::exchange(first_child[parent_of(node)], node); };
+  const auto prepend = [&](Index32 node) {
+    next_sibling[node] = std::exchange(first_child[parent_of(node)], node);
+  };
 
   for (Index32 node = 0; node < static_cast<Index32>(weights.size()); ++node) {
     Index32& best = heaviest[parent_of(node)];

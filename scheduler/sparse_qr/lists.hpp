@@ -14,7 +14,9 @@ struct Lists {
   std::vector<Index32> items;
 
   Index32 size() const { return static_cast<Index32>(starts.size() - 1); }
-  std::span<const Index32> operator[](Index i) const { return {items.data() + starts[i], items.data() + starts[i + 1]}; }
+  std::span<const Index32> operator[](Index i) const {
+    return {items.data() + starts[i], items.data() + starts[i + 1]};
+  }
   /// Ends the list that the latest items belong to.
   void close_list() { starts.push_back(static_cast<Index>(items.size())); }
 };

@@ -19,7 +19,8 @@ std::vector<double> column_norms(MatrixView<T> X) {
 }
 
 bool any_shrank(const std::vector<double>& before, const std::vector<double>& after) {
-  return !std::equal(before.begin(), before.end(), after.begin(), [](double b, double a) { return b <= harmless_shrinking * a; });
+  return !std::equal(before.begin(), before.end(), after.begin(),
+                     [](double b, double a) { return b <= harmless_shrinking * a; });
 }
 
 }  // namespace
@@ -69,7 +70,8 @@ void NullSpace<T>::project_once(MatrixView<T> X) {
       std::copy_n(X.column(k).begin(), X.rows(), trial.view().column(k).begin());
       if (!project_iteratively(trial.view().column(k), steps)) return false;
     }
-    for (Index k = 0; k < X.cols(); ++k) std::copy_n(trial.view().column(k).begin(), X.rows(), X.column(k).begin());
+    for (Index k = 0; k < X.cols(); ++k)
+      std::copy_n(trial.view().column(k).begin(), X.rows(), X.column(k).begin());
     return true;
   };
   if (basis_ == nullptr) {
@@ -78,7 +80,9 @@ void NullSpace<T>::project_once(MatrixView<T> X) {
     if (width / 4 >= fewest_useful_steps * X.cols() && iterate(width / 4)) return;
     if (!factorize_basis()) {
       if (iterate((100 + 10 * width) * X.cols())) return;
-      throw Error("the null space is too large to form and too ill-conditioned to iterate on; ask for the basic solution");
+      throw Error(
+          "the null space is too large to form and too ill-conditioned to iterate on; ask for the basic "
+          "solution");
     }
   }
   DenseMatrix<T> Z = basis_->adjoint_q(X);
@@ -146,7 +150,8 @@ bool NullSpace<T>::factorize_basis() {
     for (Index k = 0; k < block.cols(); ++k) {
       // Null vectors are often sparse but for rounding errors.
       const double noise = std::numeric_limits<Real<T>>::epsilon() * norm<T>(block.view().column(k)) / 4;
-      if (!std::isfinite(noise)) throw Error("the null space overflows; raise the tolerance, or ask for the basic solution");
+      if (!std::isfinite(noise))
+        throw Error("the null space overflows; raise the tolerance, or ask for the basic solution");
       for (Index32 j = 0; j < rows; ++j) {
         if (j != columns_[first + k] && (block(j, k) == T(0) || std::abs(block(j, k)) <= noise)) continue;
         indices.push_back(j);

@@ -15,17 +15,30 @@ static_assert(sizeof(idx_t) == sizeof(tessera::Index32), "Tessera needs a METIS 
 
 namespace tessera::qr {
 
-std::optional<ColumnGraph> column_graph(const CompressedPattern& pattern, double step_limit) {
-  const Index32 nodes = pattern.nodes();
-  const auto dense = static_cast<std::size_t>(16 + 10 * std::sqrt(nodes));
-  double steps = 0;
+namespace {
+
+std::size_t longest_sparse_row(const CompressedPattern& pattern) {
+  return static_cast<std::size_t>(16 + 10 * std::sqrt(pattern.nodes()));
+}
+
+}  // namespace
+
+double column_graph_steps(const CompressedPattern& pattern) {
+  const std::size_t dense = longest_sparse_row(pattern);
+  std::size_t steps = 0;
   for (Index32 i = 0; i < pattern.rows.size(); ++i) {
     const std::size_t length = pattern.rows[i].size();
-    if (length <= dense) steps += static_cast<double>(length * (length - 1));
+    if (length <= dense) steps += length * (length - 1);
   }
+  return static_cast<double>(steps);
+}
+
+std::optional<ColumnGraph> column_graph(const CompressedPattern& pattern) {
+  const Index32 nodes = pattern.nodes();
+  const std::size_t dense = longest_sparse_row(pattern);
   // AMD counts its working space in 32 bits too.
-  const double most_edges = std::min(steps, static_cast<double>(nodes) * nodes);
-  if (steps > step_limit || 1.25 * most_edges + 2.0 * nodes > max_dimension) return std::nullopt;
+  const double most_edges = std::min(column_graph_steps(pattern), static_cast<double>(nodes) * nodes);
+  if (1.25 * most_edges + 2.0 * nodes > max_dimension) return std::nullopt;
 
   ColumnGraph graph;
   graph.starts.reserve(nodes + 1);
@@ -66,8 +79,8 @@ std::vector<Index32> order_by_amd(const ColumnGraph& graph) {
   std::array<double, AMD_CONTROL> control{};
   std::array<double, AMD_INFO> info{};
   amd_defaults(control.data());
-  amd_2(nodes, starts.data(), working.get(), degrees.data(), space, edges, array(0), array(1), order.data(), array(2),
-        array(3), array(4), array(5), control.data(), info.data());
+  amd_2(nodes, starts.data(), working.get(), degrees.data(), space, edges, array(0), array(1), order.data(),
+        array(2), array(3), array(4), array(5), control.data(), info.data());
   return order;
 }
 
@@ -85,8 +98,8 @@ std::vector<Index32> order_by_metis(ColumnGraph& graph, const CompressedPattern&
   const std::lock_guard lock(one_at_a_time);
   alignas(int) std::array<char, 128> generator{};
   char* const applications_generator = initstate(1, generator.data(), generator.size());
-  const int status = METIS_NodeND(&nodes, graph.starts.data(), graph.neighbours.data(), weights.data(), nullptr,
-                                  order.data(), places.data());
+  const int status = METIS_NodeND(&nodes, graph.starts.data(), graph.neighbours.data(), weights.data(),
+                                  nullptr, order.data(), places.data());
   setstate(applications_generator);
   if (status == METIS_ERROR_MEMORY) throw std::bad_alloc();
   if (status != METIS_OK) throw Error("METIS could not order the matrix; try another ordering");
@@ -100,8 +113,8 @@ std::vector<Index32> order_by_colamd(const CompressedPattern& pattern) {
   std::copy(columns.items.begin(), columns.items.end(), working.begin());
   std::vector<Index> order = columns.starts;
   std::array<Index, COLAMD_STATS> statistics{};
-  if (colamd_l(pattern.rows.size(), pattern.nodes(), static_cast<Index>(space), working.data(), order.data(), nullptr,
-               statistics.data()) == 0) {
+  if (colamd_l(pattern.rows.size(), pattern.nodes(), static_cast<Index>(space), working.data(), order.data(),
+               nullptr, statistics.data()) == 0) {
     throw Error("COLAMD could not order the matrix; try another ordering");
   }
   return {order.begin(), order.end() - 1};

@@ -14,8 +14,10 @@ struct ColumnGraph {
 };
 
 /// Joins the nodes that share a row. A few dense rows would join everything and hide the rest of the
-/// structure, so they are left out. Gives up if that takes more than `step_limit` steps, or 32-bit counts.
-std::optional<ColumnGraph> column_graph(const CompressedPattern& pattern, double step_limit);
+/// structure, so they are left out. Gives up if the edges might not be countable in 32 bits.
+std::optional<ColumnGraph> column_graph(const CompressedPattern& pattern);
+/// The work of forming it, which also bounds its edges.
+double column_graph_steps(const CompressedPattern& pattern);
 
 // Each gives the nodes in their order of elimination.
 std::vector<Index32> order_by_amd(const ColumnGraph& graph);

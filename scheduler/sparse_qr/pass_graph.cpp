@@ -14,10 +14,13 @@ class GroupGraph {
  public:
   GroupGraph(Runtime& runtime, const Schedule& schedule, const PassState<T>& state)
       : runtime_(runtime),
-        exchange_(runtime, exchanged_rows(*state.factors->fronts, state.pass) * state.output.cols(), untiled, Fill::none),
-        spills_(state.pass == Pass::q || state.pass == Pass::adjoint_q ? state.factors->fronts->fronts.size() : 0),
+        exchange_(runtime, exchanged_rows(*state.factors->fronts, state.pass) * state.output.cols(), untiled,
+                  Fill::none),
+        spills_(state.pass == Pass::q || state.pass == Pass::adjoint_q ? state.factors->fronts->fronts.size()
+                                                                       : 0),
         state_(runtime, state),
         done_(runtime, static_cast<Index>(schedule.steps.size()), 1, Fill::none) {
+    wait();  // From inside a task this throws, while nothing is under way yet.
     state_->exchange = exchange_.values();
     state_->spills = spills_;
     const auto count = static_cast<Index32>(schedule.steps.size());
@@ -41,7 +44,8 @@ class GroupGraph {
  private:
   static Index exchanged_rows(const Fronts& fronts, Pass pass) {
     if (pass == Pass::solve) return 0;
-    return static_cast<Index>(pass == Pass::adjoint_solve ? fronts.border_columns.size() : fronts.row_in_parent.size());
+    return static_cast<Index>(pass == Pass::adjoint_solve ? fronts.border_columns.size()
+                                                          : fronts.row_in_parent.size());
   }
 
   Runtime& runtime_;
@@ -66,14 +70,19 @@ void pass_over_fronts(Runtime& runtime, const Schedule& schedule, const Factors<
     }
     const Index count = std::min(columns_per_group, output.cols() - first);
     running.emplace_back(runtime, schedule,
-                         PassState<T>{&factors, pass, input.block(0, first, input.rows(), count),
-                                      output.block(0, first, output.rows(), count), {}, {}});
+                         PassState<T>{&factors,
+                                      pass,
+                                      input.block(0, first, input.rows(), count),
+                                      output.block(0, first, output.rows(), count),
+                                      {},
+                                      {}});
   }
   for (GroupGraph<T>& graph : running) graph.wait();
 }
 
-#define TESSERA_INSTANTIATE(T) \
-  template void pass_over_fronts(Runtime&, const Schedule&, const Factors<T>&, Pass, MatrixView<const T>, MatrixView<T>);
+#define TESSERA_INSTANTIATE(T)                                                                            \
+  template void pass_over_fronts(Runtime&, const Schedule&, const Factors<T>&, Pass, MatrixView<const T>, \
+                                 MatrixView<T>);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 
 }  // namespace tessera::qr

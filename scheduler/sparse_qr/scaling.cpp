@@ -33,9 +33,11 @@ Scaling<T>::Scaling(SparseView<T> A, const QrOptions& options)
   constexpr double smallest = std::numeric_limits<R>::min();
   for (Index j = 0; j < A.cols; ++j) {
     R largest = 0;
-    for (const T value : A.column_values(j)) largest = std::max({largest, std::abs(std::real(value)), std::abs(std::imag(value))});
+    for (const T value : A.column_values(j))
+      largest = std::max({largest, std::abs(std::real(value)), std::abs(std::imag(value))});
     is_zero[j] = largest == 0;
-    inverse_scales[j] = static_cast<R>(is_zero[j] ? 1 : std::clamp(power_of_two_below(largest), smallest, 1 / smallest));
+    inverse_scales[j] =
+        static_cast<R>(is_zero[j] ? 1 : std::clamp(power_of_two_below(largest), smallest, 1 / smallest));
     scales[j] = 1 / inverse_scales[j];
 
     double squares = 0;

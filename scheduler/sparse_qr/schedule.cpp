@@ -1,19 +1,17 @@
 #include "scheduler/sparse_qr/schedule.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 namespace tessera::qr {
 namespace {
 
-double knob(const char* name, double usual) { const char* v = std::getenv(name); return v ? std::atof(v) : usual; }
 /// A task with less work than this, in flops, spends a noticeable part of its time in the runtime.
-const double least_task_cost = knob("K_LEAST", 2e6);
+constexpr double least_task_cost = 2e6;
 /// Enough subtree tasks for the workers to finish together.
-const double tasks_per_worker = knob("K_TASKS", 16);
+constexpr double tasks_per_worker = 16;
 /// A front with fewer flops is not worth the handles of its tiles.
-const double least_tiled_flops = knob("K_TILED", 2e8);
+constexpr double least_tiled_flops = 1e8;
 
 double cost_of(const Front& front) {
   return front.flops + 4000 + 10.0 * front.rows * front.cols;
@@ -21,15 +19,16 @@ double cost_of(const Front& front) {
 
 /// Zero for a front that is not tiled. Larger tiles run faster, and smaller ones give more tasks.
 Index32 tile_size_for(const Front& front, std::optional<Index> forced) {
-  if (forced) return front.rows > 0 && std::max(front.rows, front.cols) > *forced ? static_cast<Index32>(*forced) : 0;
+  if (forced)
+    return front.rows > 0 && std::max(front.rows, front.cols) > *forced ? static_cast<Index32>(*forced) : 0;
   if (front.flops < least_tiled_flops) return 0;
-  static const int small = knob("K_SMALL", 96), big = knob("K_BIG", 192), edge = knob("K_EDGE", 1000);
-  return front.cols < edge ? small : big;
+  return front.cols < 600 ? 96 : 192;
 }
 
 /// Cuts the postorder into steps. A *light* front heads a whole subtree that one task can take. Light
 /// siblings share a task until it is full, and so do the fronts of a chain.
-std::vector<Step> cut_into_steps(const Fronts& all, const ScheduleOptions& options, std::vector<Index32>& step_of) {
+std::vector<Step> cut_into_steps(const Fronts& all, const ScheduleOptions& options,
+                                 std::vector<Index32>& step_of) {
   const std::vector<Front>& fronts = all.fronts;
   const auto count = static_cast<Index32>(fronts.size());
   const double least = options.tile_size ? 0 : least_task_cost;
@@ -62,7 +61,8 @@ std::vector<Step> cut_into_steps(const Fronts& all, const ScheduleOptions& optio
       joins = latest_feeds == f && (feeding_steps[f] == 1 || steps.back().cost < least / 4);
     }
     if (!joins) {
-      steps.push_back({.fronts = {first, first}, .tiling = {tiles[f], front.rows, front.cols, front.cols + options.carried}});
+      steps.push_back({.fronts = {first, first},
+                       .tiling = {tiles[f], front.rows, front.cols, front.cols + options.carried}});
       waits = false;
     }
     waits = waits || feeding_steps[f] > (joins ? 1 : 0);
@@ -76,7 +76,8 @@ std::vector<Step> cut_into_steps(const Fronts& all, const ScheduleOptions& optio
 
 /// Lays out a subtree's stack and outputs.
 template <class T>
-void measure_subtree(const Fronts& all, const ScheduleOptions& options, Step& step, std::vector<Placement>& placements) {
+void measure_subtree(const Fronts& all, const ScheduleOptions& options, Step& step,
+                     std::vector<Placement>& placements) {
   Subtree& subtree = step.fronts;
   Index top = 0;
   Index largest_reflectors = 0;
@@ -95,7 +96,8 @@ void measure_subtree(const Fronts& all, const ScheduleOptions& options, Step& st
       largest_reflectors = std::max(largest_reflectors, reflectors);
     }
     step.r_entries += front.r_band(options.carried).entries();
-    subtree.front_entries = std::max(subtree.front_entries, front.rows * padded_width<T>(front.cols + options.carried));
+    subtree.front_entries =
+        std::max(subtree.front_entries, front.rows * padded_width<T>(front.cols + options.carried));
     subtree.stack_entries = std::max(subtree.stack_entries, round_up(top, 64 / sizeof(T)));
   }
   step.scratch_entries = subtree.front_entries + subtree.stack_entries + largest_reflectors;
@@ -136,7 +138,8 @@ double measure_tiled_front(const Fronts& all, const ScheduleOptions& options, St
     const Index first = Index{k} * tiling.tile;
     const Index rows = std::min<Index>(Index{end} * tiling.tile, tiling.rows) - first;
     const Index packed = packed_offset(std::min(first + tiling.tile, tiling.reflectors()), tiling.width);
-    peak = std::max(peak, static_cast<double>(rows * (tiling.width - first) + packed + step.reflector_entries + reflectors));
+    peak = std::max(peak, static_cast<double>(rows * (tiling.width - first) + packed +
+                                              step.reflector_entries + reflectors));
     if (options.keep_q) step.reflector_entries += reflectors;
   }
   return peak;
@@ -150,7 +153,8 @@ Schedule make_schedule(const Fronts& fronts, const ScheduleOptions& options) {
   std::vector<Index32> step_of(fronts.fronts.size());
   std::vector<Step>& steps = schedule.steps = cut_into_steps(fronts, options, step_of);
   const auto count = static_cast<Index32>(steps.size());
-  schedule.tiles_per_task = std::clamp(32 / options.workers, 2, options.tile_size ? 3 : PanelPart::most_tiles);
+  schedule.tiles_per_task =
+      std::clamp(32 / options.workers, 2, options.tile_size ? 3 : PanelPart::most_tiles);
   schedule.placements.resize(fronts.fronts.size());
 
   for (Index32 s = count - 1; s >= 0; --s) {
@@ -175,14 +179,16 @@ Schedule make_schedule(const Fronts& fronts, const ScheduleOptions& options) {
     }
     number_inputs(fronts, schedule, s);
     if (step.tiled()) {
-      schedule.peak_entries = std::max(schedule.peak_entries, alive + measure_tiled_front(fronts, options, step));
+      schedule.peak_entries =
+          std::max(schedule.peak_entries, alive + measure_tiled_front(fronts, options, step));
     } else {
       measure_subtree<T>(fronts, options, step, schedule.placements);
       largest_scratch = std::max(largest_scratch, static_cast<double>(step.scratch_entries));
     }
     alive += static_cast<double>(step.r_entries + step.reflector_entries + step.passed_entries);
     schedule.peak_entries = std::max(schedule.peak_entries, alive);
-    for (const Index32 child : schedule.children[s]) alive -= static_cast<double>(steps[child].passed_entries);
+    for (const Index32 child : schedule.children[s])
+      alive -= static_cast<double>(steps[child].passed_entries);
   }
   schedule.peak_entries += largest_scratch * std::min(options.workers, count);
   return schedule;

@@ -45,7 +45,9 @@ class Solver {
   DenseMatrix<T> solve(MatrixView<const T> B) {
     if (!null_space_) throw Error("there are no factors, because the last factorization failed");
     require_memory_for(B);
-    return timed([&] { return summary().transposed ? solve_transposed(B) : back_substitute(factorization_.adjoint_q(B)); });
+    return finish(B, [&] {
+      return summary().transposed ? solve_transposed(B) : back_substitute(factorization_.adjoint_q(B));
+    });
   }
 
   DenseMatrix<T> solve_once(SparseView<T> A, MatrixView<const T> B) {
@@ -56,22 +58,24 @@ class Solver {
     }
     DenseMatrix<T> C = factorization_.factorize_carrying(A, B);
     null_space_.emplace(factorization_);
-    return timed([&] { return back_substitute(std::move(C)); });
+    return finish(B, [&] { return back_substitute(std::move(C)); });
   }
 
  private:
   void require_memory_for(MatrixView<const T> B) {
     const double bytes = 2.0 * sizeof(T) * static_cast<double>(rows_ + cols_) * static_cast<double>(B.cols());
     const auto limit = static_cast<double>(factorization_.runtime().machine().memory_limit);
-    if (bytes > limit) throw MemoryError("the solve", bytes, limit, "solve for fewer right-hand sides at a time");
+    if (bytes > limit)
+      throw MemoryError("the solve", bytes, limit, "solve for fewer right-hand sides at a time");
   }
 
   template <class Solve>
-  DenseMatrix<T> timed(Solve solve_now) {
+  DenseMatrix<T> finish(MatrixView<const T> B, Solve solve_now) {
     qr::Stopwatch watch;
     factorization_.report("solve", 0);
     DenseMatrix<T> X = solve_now();
     qr::check_solution(X);
+    factorization_.check_growth(X, B, summary().transposed);
     summary().seconds.solve = watch.lap();
     return X;
   }
@@ -102,8 +106,8 @@ class Solver {
 template <class T>
 std::vector<T> spread_values(SparseView<T> part, const SparsePattern& whole) {
   if (part.rows != whole.rows || part.cols != whole.cols) {
-    throw InputError(fmt::format("the matrix is {} x {}, but the one that was analysed is {} x {}", part.rows, part.cols,
-                                 whole.rows, whole.cols));
+    throw InputError(fmt::format("the matrix is {} x {}, but the one that was analysed is {} x {}", part.rows,
+                                 part.cols, whole.rows, whole.cols));
   }
   std::vector<T> values(whole.entries());
   for (Index j = 0; j < part.cols; ++j) {
@@ -112,7 +116,8 @@ std::vector<T> spread_values(SparseView<T> part, const SparsePattern& whole) {
       const Index32 row = part.row_indices[entry];
       while (place < whole.column_starts[j + 1] && whole.row_indices[place] < row) ++place;
       if (place == whole.column_starts[j + 1] || whole.row_indices[place] != row) {
-        throw InputError(fmt::format("row {}, column {} (counting from 0) is outside the pattern that was analysed", row, j));
+        throw InputError(fmt::format(
+            "row {}, column {} (counting from 0) is outside the pattern that was analysed", row, j));
       }
       values[place] = part.values[entry];
     }
@@ -145,7 +150,8 @@ void require_memory_for_qr(const Runtime& runtime, Index rows, Index cols) {
 }
 
 template <Scalar T>
-LeastSquares<DenseMatrix<T>> least_squares(Runtime& runtime, SparseView<T> A, std::type_identity_t<MatrixView<const T>> B,
+LeastSquares<DenseMatrix<T>> least_squares(Runtime& runtime, SparseView<T> A,
+                                           std::type_identity_t<MatrixView<const T>> B,
                                            const QrOptions& options) {
   qr::check_matrix(A);
   qr::check_right_hand_sides(B, A.rows);
@@ -216,9 +222,10 @@ const QrSummary& SparseQR<T>::summary() const {
   return state_->solver.summary();
 }
 
-#define TESSERA_INSTANTIATE(T) \
-  template class SparseQR<T>;  \
-  template LeastSquares<DenseMatrix<T>> least_squares(Runtime&, SparseView<T>, MatrixView<const T>, const QrOptions&);
+#define TESSERA_INSTANTIATE(T)                                                                      \
+  template class SparseQR<T>;                                                                       \
+  template LeastSquares<DenseMatrix<T>> least_squares(Runtime&, SparseView<T>, MatrixView<const T>, \
+                                                      const QrOptions&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 
 }  // namespace tessera

@@ -51,14 +51,16 @@ class Splitter {
     std::vector<Source> sources;
     for (const Index32 index : fronts_.children_of(front)) {
       const Front& child = fronts_.fronts[index];
-      if (child.passed_rows() > 0) sources.push_back({fronts_.columns_in_parent(child), child.passed_rows(), index, none});
+      if (child.passed_rows() > 0)
+        sources.push_back({fronts_.columns_in_parent(child), child.passed_rows(), index, none});
     }
     for (Index32 place = front.first_own_row; place < front.first_own_row + front.own_rows; ++place) {
       sources.push_back({fronts_.columns_of_row(place), 1, none, place});
     }
     // Sources that start alike tend to have the same columns.
     std::stable_sort(sources.begin(), sources.end(), [](const Source& a, const Source& b) {
-      return std::lexicographical_compare(a.columns.begin(), a.columns.end(), b.columns.begin(), b.columns.end());
+      return std::lexicographical_compare(a.columns.begin(), a.columns.end(), b.columns.begin(),
+                                          b.columns.end());
     });
     seen_.assign(front.cols, 0);
     stamp_ = 0;
@@ -69,7 +71,8 @@ class Splitter {
     ++stamp_;
     Index32 count = 0;
     for (const Source& source : sources) {
-      for (const Index32 column : source.columns) count += std::exchange(seen_[column], stamp_) != stamp_ ? 1 : 0;
+      for (const Index32 column : source.columns)
+        count += std::exchange(seen_[column], stamp_) != stamp_ ? 1 : 0;
     }
     return count;
   }
@@ -116,7 +119,8 @@ class Splitter {
 
     const Index32 singletons = fronts_.singletons;
     const Lists own_rows = group(count, [&](auto add) {
-      for (auto row = singletons; row < static_cast<Index32>(owners_.size()); ++row) add(place[owners_[row]], row);
+      for (auto row = singletons; row < static_cast<Index32>(owners_.size()); ++row)
+        add(place[owners_[row]], row);
     });
     const std::vector<Index32> old_order = fronts_.row_order;
     const std::vector<Index> old_starts = fronts_.row_starts;

@@ -30,7 +30,9 @@ class Command : public FolderTest {
     write("b.txt", "5\n10\n3\n");
   }
 
-  void write(const std::string& name, const std::string& content) const { std::ofstream(folder / name) << content; }
+  void write(const std::string& name, const std::string& content) const {
+    std::ofstream(folder / name) << content;
+  }
 
   Outcome shell(const std::string& line) const {
     const int status = std::system(("cd \"$FOLDER\" && (" + line + ") >out 2>err").c_str());
@@ -54,7 +56,9 @@ class Command : public FolderTest {
     EXPECT_EQ(outcome.out, "");
   }
 
-  std::vector<double> solution() const { return copy_of<double>(read_dense<double>(folder / "x.mtx").values()); }
+  std::vector<double> solution() const {
+    return copy_of<double>(read_dense<double>(folder / "x.mtx").values());
+  }
 };
 
 TEST_F(Command, SolveWritesTheSolutionAndReportsIt) {
@@ -65,7 +69,8 @@ TEST_F(Command, SolveWritesTheSolutionAndReportsIt) {
   EXPECT_EQ(report["ordering"], "colamd");
   EXPECT_NEAR(report["residual_norm"], 3, 1e-14);
   for (const char* key : {"r_entries", "flops", "peak_memory_bytes"}) EXPECT_GT(report.at(key), 0) << key;
-  for (const char* key : {"analyse", "factorize", "solve"}) EXPECT_TRUE(report["seconds"].at(key).is_number()) << key;
+  for (const char* key : {"analyse", "factorize", "solve"})
+    EXPECT_TRUE(report["seconds"].at(key).is_number()) << key;
 
   json("solve A.mtx b.txt -o x.mtx --solution basic");
   EXPECT_THAT(solution(), Pointwise(DoubleNear(1e-14), std::vector{5.0, 0.0}));
@@ -73,7 +78,8 @@ TEST_F(Command, SolveWritesTheSolutionAndReportsIt) {
 }
 
 TEST_F(Command, GeneratedProblemsAreSolvedForAKnownSolution) {
-  for (const auto& [kind, cols] : {std::pair{"grid2d 12", 144}, {"grid3d 3 4 5", 60}, {"band 50 --block 3x2", 50}}) {
+  for (const auto& [kind, cols] :
+       {std::pair{"grid2d 12", 144}, {"grid3d 3 4 5", 60}, {"band 50 --block 3x2", 50}}) {
     EXPECT_EQ(json(std::string("generate ") + kind + " -o G.mtx.gz")["cols"], cols);
     EXPECT_THAT(run("solve G.mtx.gz -o x.mtx").out, HasSubstr("known solution"));
     EXPECT_THAT(solution(), Pointwise(DoubleNear(1e-12), std::vector<double>(cols, 1)));
@@ -89,7 +95,10 @@ TEST_F(Command, AComplexRightHandSideMakesTheProblemComplex) {
 }
 
 TEST_F(Command, WorksInAPipeWithNoHomeFolder) {
-  ASSERT_EQ(shell("cat A.mtx | HOME=/nonexistent TMPDIR=/nonexistent \"$TESSERA\" solve /dev/stdin b.txt -o /dev/stdout | cat >x.mtx").status, 0);
+  ASSERT_EQ(shell("cat A.mtx | HOME=/nonexistent TMPDIR=/nonexistent \"$TESSERA\" solve /dev/stdin b.txt -o "
+                  "/dev/stdout | cat >x.mtx")
+                .status,
+            0);
   EXPECT_THAT(solution(), Pointwise(DoubleNear(1e-14), std::vector{1.0, 2.0}));
 }
 

@@ -63,7 +63,8 @@ class Comparison {
   void panel() {
     const Index32 k = below(tiling_.panels());
     std::vector<Index32> steps(blocks_of(tiling_.reflectors()));
-    for (Index32 b = 0, end = 0; b < std::ssize(steps); ++b) steps[b] = end = std::min(tiling_.rows, std::max(end, 4 * b) + below(12));
+    for (Index32 b = 0, end = 0; b < std::ssize(steps); ++b)
+      steps[b] = end = std::min(tiling_.rows, std::max(end, 4 * b) + below(12));
     const In<Index32> stair = indices(steps);
     const auto end = static_cast<Index32>(tiling_.end_tile_row(steps.data(), k));
     const PanelPart part(tiling_, steps.data(), k, k + below(end - k), end);
@@ -81,10 +82,13 @@ class Comparison {
     // Each applies the other's reflectors, as happens when tasks move between workers.
     Place::finish();
     Cpu::apply_reflectors(part, last, stair, list<In<T>>(reflectors[1])[0], list<InOut<T>>(trailing[0]));
-    Cuda::apply_reflectors(gpu_, part, last, stair, list<In<T>>(reflectors[0])[0], list<InOut<T>>(trailing[1]));
+    Cuda::apply_reflectors(gpu_, part, last, stair, list<In<T>>(reflectors[0])[0],
+                           list<InOut<T>>(trailing[1]));
 
     const Index count = tiling_.sweep(k, k).count;
-    expect_same(panel, [&](Index tile, Index i, Index j) { return j < tiling_.tile_cols(k) && (j >= count || (tile == 0 && i <= j)); });
+    expect_same(panel, [&](Index tile, Index i, Index j) {
+      return j < tiling_.tile_cols(k) && (j >= count || (tile == 0 && i <= j));
+    });
     expect_same(trailing, [&](Index /*tile*/, Index /*i*/, Index j) { return j < tiling_.tile_cols(last); });
   }
 
@@ -99,7 +103,10 @@ class Comparison {
     const std::vector<Index32> columns = subset(tiling_.cols);
     rows.resize(std::min(rows.size(), columns.size()));
     const Index32 pivots = below(5), child_cols = pivots + std::ssize(columns), child_rows = std::ssize(rows);
-    const PassedBand passed{{pivots + below(child_rows), pivots + child_rows, child_cols + tiling_.width - tiling_.cols}, pivots, child_cols};
+    const PassedBand passed{
+        {pivots + below(child_rows), pivots + child_rows, child_cols + tiling_.width - tiling_.cols},
+        pivots,
+        child_cols};
     const Twins values = make_twins({{passed.band.entries(), 1}});
     const In<Index32> row_map = indices(rows), column_map = indices(columns);
 
@@ -107,7 +114,8 @@ class Comparison {
     const Twins packed = make_twins({{band.entries(), 1}});
     Cpu::assemble_rows(passed, row, row_map, column_map, list<In<T>>(values[0])[0], list<InOut<T>>(tiles[0]));
     Cpu::pack_rows(band, row, list<In<T>>(tiles[0]), list<Out<T>>(packed[0])[0]);
-    Cuda::assemble_rows(gpu_, passed, row, row_map, column_map, list<In<T>>(values[1])[0], list<InOut<T>>(tiles[1]));
+    Cuda::assemble_rows(gpu_, passed, row, row_map, column_map, list<In<T>>(values[1])[0],
+                        list<InOut<T>>(tiles[1]));
     Cuda::pack_rows(gpu_, band, row, list<In<T>>(tiles[1]), list<Out<T>>(packed[1])[0]);
     expect_same(tiles, [](auto...) { return true; });
     expect_same(packed, [](auto...) { return true; });
@@ -127,18 +135,22 @@ class Comparison {
 
   template <class Value>
   Value* place(std::span<const Value> values) {
-    auto* const copy = static_cast<Value*>(memory_.emplace_back(Place::allocate(values.size_bytes() + 1), Place::free).get());
+    auto* const copy = static_cast<Value*>(
+        memory_.emplace_back(Place::allocate(values.size_bytes() + 1), Place::free).get());
     std::copy(values.begin(), values.end(), copy);
     return copy;
   }
-  In<Index32> indices(const std::vector<Index32>& values) { return {{place<Index32>(values), std::ssize(values), 1}}; }
+  In<Index32> indices(const std::vector<Index32>& values) {
+    return {{place<Index32>(values), std::ssize(values), 1}};
+  }
 
   Twins make_twins(const std::vector<std::pair<Index, Index>>& shapes) {
     Twins twins;
     for (const auto& [rows, cols] : shapes) {
       const DenseMatrix<T> values = random_dense<T>(rows, cols, random_());
       for (Buffers& copy : twins) {
-        copy.push_back(&buffers_.emplace_back(detail::Buffer{place<T>(values.values()), rows, cols, rows, sizeof(T)}));
+        copy.push_back(
+            &buffers_.emplace_back(detail::Buffer{place<T>(values.values()), rows, cols, rows, sizeof(T)}));
       }
     }
     return twins;
@@ -162,7 +174,8 @@ class Comparison {
       const In<T> cpu = list<In<T>>(twins[0])[k], gpu = list<In<T>>(twins[1])[k];
       for (Index e = 0; e < cpu.size(); ++e) {
         if (!defined(k, e / cpu.rows(), e % cpu.rows())) continue;
-        ASSERT_LE(std::abs(cpu[e] - gpu[e]), 5000 * std::numeric_limits<Real<T>>::epsilon()) << "tile " << k << ", entry " << e;
+        ASSERT_LE(std::abs(cpu[e] - gpu[e]), 5000 * std::numeric_limits<Real<T>>::epsilon())
+            << "tile " << k << ", entry " << e;
       }
     }
   }

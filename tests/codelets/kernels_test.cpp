@@ -15,7 +15,9 @@ class EveryInstructionSet : public testing::Test {
   static constexpr double tolerance = 300 * std::numeric_limits<Real<T>>::epsilon();
 
   /// A DenseMatrix whose columns serve as rows.
-  static Rows<T> rows_from(DenseMatrix<T>& storage, Index first) { return {storage.values().data() + first * storage.rows(), storage.rows()}; }
+  static Rows<T> rows_from(DenseMatrix<T>& storage, Index first) {
+    return {storage.values().data() + first * storage.rows(), storage.rows()};
+  }
 };
 
 using Scalars = testing::Types<float, double, std::complex<float>, std::complex<double>>;
@@ -44,9 +46,11 @@ TYPED_TEST(EveryInstructionSet, SweepsAreOrthogonalAndTriangularise) {
 
       DenseMatrix<T> R = A, C = A;
       std::vector<T> reflectors(sweep.entries(stair.data()));
-      kernel.factorize(sweep, stair.data(), this->rows_from(R, 0), this->rows_from(R, top), width, reflectors.data(), nullptr);
+      kernel.factorize(sweep, stair.data(), this->rows_from(R, 0), this->rows_from(R, top), width,
+                       reflectors.data(), nullptr);
       const auto multiply = [&](Product product) {
-        kernel.apply(sweep, stair.data(), reflectors.data(), this->rows_from(C, 0), this->rows_from(C, top), width, product);
+        kernel.apply(sweep, stair.data(), reflectors.data(), this->rows_from(C, 0), this->rows_from(C, top),
+                     width, product);
       };
       multiply(Product::adjoint_q);
       for (Index j = 0; j < width; ++j) {
@@ -71,7 +75,8 @@ TYPED_TEST(EveryInstructionSet, RowOperationsMatchPlainLoops) {
   for (const Kernels<T>& kernel : supported_kernels<T>()) {
     for (const Index stride : {1, 32}) {
       for (Index count = 0; count < 40; ++count) {
-        const DenseMatrix<T> row = random_dense<T>(count, 1, 1), X = random_dense<T>(stride, count, 2), y = random_dense<T>(stride, 1, 3);
+        const DenseMatrix<T> row = random_dense<T>(count, 1, 1), X = random_dense<T>(stride, count, 2),
+                             y = random_dense<T>(stride, 1, 3);
         DenseMatrix<T> new_x = X, new_y = y;
         kernel.subtract_combination(row.values().data(), count, this->rows_from(new_x, 0), &new_y(0, 0));
         kernel.subtract_multiples(row.values().data(), count, &y(0, 0), this->rows_from(new_x, 0));

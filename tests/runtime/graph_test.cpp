@@ -20,7 +20,8 @@ using Misuse = RuntimeTest;
 const Codelet add("add", [](double amount, InOut<double> x) {
   for (double& value : x.column(0)) value += amount;
 });
-const Codelet copy("copy", [](In<double> from, Out<double> to) { std::copy_n(from.data(), from.size(), to.data()); });
+const Codelet copy("copy",
+                   [](In<double> from, Out<double> to) { std::copy_n(from.data(), from.size(), to.data()); });
 const Codelet fail("fail", [](InOut<double> /*x*/) { throw std::domain_error("on purpose"); });
 
 template <class Signature, class... Arguments>
@@ -51,9 +52,12 @@ static_assert(!std::is_assignable_v<decltype(std::declval<In<double>>()[0]), dou
 static_assert(MayRunOnCuda<void(In<double>)> && !MayRunOnCuda<void(In<Object<int>>)>);
 
 TEST_F(Graph, RandomGraphMatchesRunningItInOrder) {
-  const auto mix = [](std::uint64_t a, std::uint64_t b, std::uint64_t c) { return a * 31 + b * 17 + c * 7 + 1; };
+  const auto mix = [](std::uint64_t a, std::uint64_t b, std::uint64_t c) {
+    return a * 31 + b * 17 + c * 7 + 1;
+  };
   using Word = std::uint64_t;
-  const Codelet update("update", [mix](In<Word> a, In<Word> b, InOut<Word> c) { c[0] = mix(a[0], b[0], c[0]); });
+  const Codelet update("update",
+                       [mix](In<Word> a, In<Word> b, InOut<Word> c) { c[0] = mix(a[0], b[0], c[0]); });
   std::vector<Word> expected(12, 1);
   std::vector<Word> actual = expected;
   Vector<Word> cells(runtime, actual, 1);
@@ -123,10 +127,11 @@ TEST_F(Graph, ReductionsCombineInTheOrderOfSubmission) {
   struct Largest {
     double operator()(double a, double b) const { return std::max(a, b); }
   };
-  const Codelet contribute("contribute", [](double value, Reduce<double> sum, Reduce<double, Largest> largest) {
-    sum[1] += value;
-    largest[0] = value;
-  });
+  const Codelet contribute("contribute",
+                           [](double value, Reduce<double> sum, Reduce<double, Largest> largest) {
+                             sum[1] += value;
+                             largest[0] = value;
+                           });
   Vector<double> sum(runtime, 2);
   Vector<double> largest(runtime, 1);
   double expected = sum.values()[1] = 0.5;
@@ -142,7 +147,8 @@ TEST_F(Graph, ReductionsCombineInTheOrderOfSubmission) {
 
 TEST_F(Graph, ObjectsAreOrderedLikeTiles) {
   const Codelet append("append", [](char c, InOut<Object<std::string>> text) { text->push_back(c); });
-  const Codelet measure("measure", [](In<Object<std::string>> text, Out<Index> length) { length[0] = std::ssize(*text); });
+  const Codelet measure(
+      "measure", [](In<Object<std::string>> text, Out<Index> length) { length[0] = std::ssize(*text); });
   Object<std::string> text(runtime, ">");
   Vector<Index> length(runtime, 1);
   for (const char c : {'a', 'b', 'c'}) runtime.submit(append, c, text);
@@ -190,9 +196,10 @@ TEST_F(Graph, SeveralThreadsAndTasksMaySubmit) {
 TEST_F(Graph, EmptyDataAndACodeletThatIsGoneStillRun) {
   Vector<double> empty(runtime, 0);
   Vector<double> x(runtime, 1);
-  runtime.submit(Codelet("count", [offset = std::make_shared<double>(5)](InOut<double> a, Out<double> b) {
-                   b[0] = *offset + static_cast<double>(a.size());
-                 }),
+  runtime.submit(Codelet("count",
+                         [offset = std::make_shared<double>(5)](InOut<double> a, Out<double> b) {
+                           b[0] = *offset + static_cast<double>(a.size());
+                         }),
                  empty, x);
   runtime.wait(x);
   EXPECT_EQ(x.values()[0], 5);
@@ -271,7 +278,8 @@ TEST_F(Misuse, GetsAnErrorAndLeavesTheRuntimeUsable) {
   const Tile<double> stale = Vector<double>(runtime, 1).tile(0);
   const Codelet scratch("scratch", [](Scratch<double> /*space*/) {});
 
-  EXPECT_THAT(refusal([&] { runtime.submit(add, 1, x); }), HasSubstr("'add' takes one tile where it was given 2"));
+  EXPECT_THAT(refusal([&] { runtime.submit(add, 1, x); }),
+              HasSubstr("'add' takes one tile where it was given 2"));
   EXPECT_THAT(refusal([&] { runtime.submit(add, 1, stale); }), HasSubstr("is gone"));
   EXPECT_THAT(refusal([&] { runtime.submit(add, 1, Tile<double>()); }), HasSubstr("is gone"));
   EXPECT_THAT(refusal([&] { runtime.wait(stale); }), HasSubstr("is gone"));
@@ -308,7 +316,8 @@ TEST_F(Misuse, OverlappingRegistrationsAreRefusedExactly) {
     const TiledMatrix<const double> first(runtime, a, untiled, untiled);
     EXPECT_NO_THROW(TiledMatrix<const double>(runtime, b, untiled, untiled));
     const std::string outcome = refusal([&] { TiledMatrix<double>(runtime, b, untiled, untiled); });
-    EXPECT_THAT(outcome, HasSubstr(std::ssize(entries) < a.size() + b.size() ? "overlaps" : "nothing was thrown"));
+    EXPECT_THAT(outcome,
+                HasSubstr(std::ssize(entries) < a.size() + b.size() ? "overlaps" : "nothing was thrown"));
   }
 }
 

@@ -95,8 +95,8 @@ TEST(Workers, BlasRunsOnOneThreadInTasksAndTheSettingComesBack) {
   std::atomic<int> threaded = 0;
   const Codelet square("square", [&](In<float> a, Out<float> c) {
     threaded += openblas_get_num_threads() != 1 ? 1 : 0;
-    cblas_sgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, n, n, n, 1, a.data(), a.stride(), a.data(), a.stride(), 0,
-                c.data(), c.stride());
+    cblas_sgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, n, n, n, 1, a.data(), a.stride(), a.data(),
+                a.stride(), 0, c.data(), c.stride());
   });
   const std::vector<float> ones(n * n, 1);
   const TiledMatrix<const float> A(runtime, {ones.data(), n, n}, n, n);
@@ -128,7 +128,8 @@ TEST(Guest, IsSilentAndLeavesSignalsAndTheEnvironmentAlone) {
 
 TEST(Guest, LogsThroughTheApplicationsLogger) {
   std::ostringstream text;
-  spdlog::register_logger(std::make_shared<spdlog::logger>("tessera", std::make_shared<spdlog::sinks::ostream_sink_mt>(text)));
+  spdlog::register_logger(
+      std::make_shared<spdlog::logger>("tessera", std::make_shared<spdlog::sinks::ostream_sink_mt>(text)));
   Runtime({.threads = 3}).submit(Codelet("fails", [] { throw Error("nobody waited"); }));
   spdlog::drop("tessera");
   EXPECT_THAT(text.str(), HasSubstr("started 3 CPU workers"));
@@ -178,7 +179,8 @@ TEST(Memory, TenThousandReleasedTemporariesFitInTheSpaceOfTwenty) {
   RuntimeOptions options = runtime_options();
   options.memory_limit = 20 * 80'000;
   Runtime runtime(options);
-  const Codelet next("next", [](In<int> from, Out<int> to) { std::fill_n(to.data(), to.size(), from[0] + 1); });
+  const Codelet next("next",
+                     [](In<int> from, Out<int> to) { std::fill_n(to.data(), to.size(), from[0] + 1); });
   Vector<int> current(runtime, 20'000);
   for (int step = 0; step < 10'000; ++step) {
     Vector<int> following(runtime, 20'000, untiled, Fill::none);

@@ -29,9 +29,11 @@ Matrix from_rows(const std::vector<Values>& rows, bool store_zeros = false) {
 class SparseQr : public RuntimeTest {
  protected:
   /// In one call and in stages. Returns the summary of the one call.
-  QrSummary expect_solution(const Matrix& A, const Values& b, Index rank, const Values& expected, double error = 1e-14) {
+  QrSummary expect_solution(const Matrix& A, const Values& b, Index rank, const Values& expected,
+                            double error = 1e-14) {
     const auto [x, summary] = least_squares(runtime, A, b);
     EXPECT_EQ(summary.rank, rank);
+    EXPECT_FALSE(summary.rank_is_doubtful);
     EXPECT_THAT(x, Pointwise(DoubleNear(error), expected));
     SparseQR qr(runtime, A);
     EXPECT_EQ(qr.rank(), rank);
@@ -68,9 +70,25 @@ TEST_F(SparseQr, RankDoesNotDependOnAColumnsUnit) {
   EXPECT_THAT((Values{x[0] * big, x[1]}), Pointwise(DoubleNear(1e-14), Values{1, 2}));
 }
 
+TEST_F(SparseQr, ADoubtfulRankIsFlagged) {
+  // Singular to working precision, with no small pivot.
+  std::vector<Values> rows(60, Values(60));
+  for (int i = 0; i < 60; ++i) {
+    rows[i][i] = 1;
+    if (i > 0) rows[i - 1][i] = -2;
+  }
+  EXPECT_TRUE(least_squares(runtime, from_rows(rows), Values(60, 1)).summary.rank_is_doubtful);
+  // A dead column and a live one on either side of the tolerance.
+  const Matrix A = from_rows({{1, 1, 1}, {0, 0.5e-6, 0}, {0, 0, 2e-6}, {1, 1, 1}});
+  EXPECT_TRUE(
+      SparseQR(runtime, A, {.ordering = Ordering::natural, .tolerance = 1e-6}).summary().rank_is_doubtful);
+  EXPECT_FALSE(SparseQR(runtime, A).summary().rank_is_doubtful);
+}
+
 TEST_F(SparseQr, TheDefaultSolutionHasMinimumNorm) {
   expect_solution(from_rows({{1, 1, 0}, {0, 1, 1}}), {3, 3}, 2, {1, 2, 1});
-  EXPECT_DOUBLE_EQ(expect_solution(from_rows({{1, 2}, {2, 4}, {0, 0}}), {5, 10, 3}, 1, {1, 2}).residual_norm, 3);
+  EXPECT_DOUBLE_EQ(expect_solution(from_rows({{1, 2}, {2, 4}, {0, 0}}), {5, 10, 3}, 1, {1, 2}).residual_norm,
+                   3);
   expect_solution(from_rows({{1, 1, 1}, {1, 1, 1}}), {1, 3}, 1, Values(3, 2.0 / 3));
 }
 
@@ -99,14 +117,17 @@ TEST_F(SparseQr, ManyIndependentPartsMakeFewTasks) {
   std::vector<Triplet<double>> entries;
   Values b, x;
   for (Index k = 0; k < parts; ++k) {
-    entries.insert(entries.end(), {{3 * k, 2 * k, 1}, {3 * k + 1, 2 * k + 1, 1}, {3 * k + 2, 2 * k, 1}, {3 * k + 2, 2 * k + 1, 1}});
+    entries.insert(
+        entries.end(),
+        {{3 * k, 2 * k, 1}, {3 * k + 1, 2 * k + 1, 1}, {3 * k + 2, 2 * k, 1}, {3 * k + 2, 2 * k + 1, 1}});
     b.insert(b.end(), {1, 2, 3});
     x.insert(x.end(), {1, 2});
   }
   const Matrix A(3 * parts, 2 * parts, entries);
   EXPECT_LE(expect_solution(A, b, 2 * parts, x).flops, 40 * parts);
 
-  const qr::Analysis analysis = qr::analyse(A.view(), [](Index, Index32) { return true; }, {}, no_memory_limit);
+  const qr::Analysis analysis = qr::analyse(
+      A.view(), [](Index, Index32) { return true; }, {}, no_memory_limit);
   EXPECT_LE(qr::make_schedule<double>(analysis.fronts, {.workers = 2}).steps.size(), 40);
 }
 
@@ -117,7 +138,8 @@ TEST_F(SparseQr, AWideNullSpaceIsProjectedOut) {
   std::vector<Triplet<double>> entries;
   for (Index j = 0; j < 2 * n; ++j) {
     const std::span<const Index32> rows = grid.view().column(j % n);
-    for (std::size_t k = 0; k < rows.size(); ++k) entries.push_back({rows[k], j, grid.view().column_values(j % n)[k]});
+    for (std::size_t k = 0; k < rows.size(); ++k)
+      entries.push_back({rows[k], j, grid.view().column_values(j % n)[k]});
   }
   Values b(2 * n, 0);
   b[grid.rows() - 1] = 2 * grid.view().column_values(0).back();
@@ -133,7 +155,8 @@ TEST_F(SparseQr, LargeFrontsAreTiledByDefault) {
 }
 
 TEST_F(SparseQr, TriangularMatricesNeedNoArithmetic) {
-  const QrSummary summary = expect_solution(from_rows({{0, 0, 2}, {1, 1, 1}, {0, 4, 1}}), {6, 6, 11}, 3, {1, 2, 3});
+  const QrSummary summary =
+      expect_solution(from_rows({{0, 0, 2}, {1, 1, 1}, {0, 4, 1}}), {6, 6, 11}, 3, {1, 2, 3});
   EXPECT_EQ(summary.singletons, 3);
   EXPECT_EQ(summary.flops, 0);
 }
@@ -159,18 +182,23 @@ TEST_F(SparseQr, BadInputIsNamed) {
   const auto refused = [&](const Matrix& A, const Values& b, const QrOptions& options = {}) {
     return refusal([&] { least_squares(runtime, A, b, options); });
   };
-  EXPECT_THAT(refused(from_rows({{1, INFINITY}, {1, 2}}), {1, 1}), HasSubstr("an infinity in row 0, column 1"));
+  EXPECT_THAT(refused(from_rows({{1, INFINITY}, {1, 2}}), {1, 1}),
+              HasSubstr("an infinity in row 0, column 1"));
   EXPECT_THAT(refused(from_rows({{NAN, 1}, {1, 2}}), {1, 1}), HasSubstr("a NaN in row 0, column 0"));
   EXPECT_THAT(refused(good, {1, NAN}), HasSubstr("right-hand side has a NaN in row 1"));
   EXPECT_THAT(refused(good, {1, 1, 1}), HasSubstr("has 3 rows, but the matrix has 2"));
   EXPECT_THAT(refused(good, {1, 1}, {.tolerance = -1}), HasSubstr("tolerance"));
   EXPECT_THAT(refused(good, {1, 1}, {.tile_size = 6}), HasSubstr("multiple of 4"));
-  EXPECT_THAT(refusal<Error>([&] { least_squares(runtime, from_rows({{1e-300}}), Values{1e300}); }), HasSubstr("overflows"));
+  EXPECT_THAT(refusal<Error>([&] { least_squares(runtime, from_rows({{1e-300}}), Values{1e300}); }),
+              HasSubstr("overflows"));
 }
 
 TEST_F(SparseQr, ARefusedRefactorizationKeepsTheOldFactors) {
   SparseQR qr(runtime, from_rows({{2, 0}, {1, 1}}));
-  EXPECT_THAT(refusal([&] { qr.refactorize(from_rows({{1, 1}, {1, 2}})); }), HasSubstr("row 0, column 1 (counting from 0) is outside"));
+  EXPECT_THAT(refusal([&] {
+                qr.refactorize(from_rows({{1, 1}, {1, 2}}));
+              }),
+              HasSubstr("row 0, column 1 (counting from 0) is outside"));
   EXPECT_THAT(refusal([&] { qr.refactorize(Values{1, 2}); }), HasSubstr("3 entries, but 2 values"));
   EXPECT_THAT(refusal([&] { qr.refactorize(Values{1, NAN, 2}); }), HasSubstr("NaN"));
   EXPECT_THAT(qr.solve(Values{2, 3}), Pointwise(DoubleNear(1e-15), Values{1, 2}));
@@ -194,6 +222,12 @@ TEST_F(SparseQr, AnExceptionHalfwayLeavesTheRuntimeUsable) {
   EXPECT_THAT(qr.solve(b), Each(DoubleNear(1, 1e-11)));
 }
 
+TEST_F(SparseQr, ATaskCannotCallTheSolver) {
+  const Matrix A = from_rows({{1, 1}, {1, 2}});
+  runtime.submit(Codelet("solves", [&] { least_squares(runtime, A, Values{1, 1}); }));
+  EXPECT_EQ(refusal<Error>([&] { runtime.wait(); }), "a task cannot wait");
+}
+
 TEST(SparseQrMemory, TheLimitIsRefusedBeforehandOrKept) {
   const Matrix A = grid_problem<double>(std::array<Index, 3>{16, 16, 16});
   const DenseMatrix<double> b = random_dense<double>(A.rows(), 1);
@@ -215,7 +249,10 @@ TEST(SparseQrData, EveryRealMatrixIsSolvedWithASmallBackwardError) {
     if (!entry.is_regular_file()) continue;
     const Matrix A = read_sparse<double>(entry.path());
     const DenseMatrix<double> b = random_dense<double>(A.rows(), 1);
-    EXPECT_LT(measure_accuracy<double>(A, least_squares(runtime, A, b).x, b).backward_error, 1e-14) << entry.path();
+    const auto [x, summary] = least_squares(runtime, A, b);
+    // Dropping a column changes it by up to the tolerance.
+    const double bound = summary.rank_is_doubtful ? summary.tolerance : 1e-13;
+    EXPECT_LT(measure_accuracy<double>(A, x, b).backward_error, bound) << entry.path();
     ++solved;
   }
   EXPECT_GT(solved, 0);

@@ -43,7 +43,8 @@ class RandomProblem {
   }
 
   QrOptions options() {
-    return {.ordering = pick({Ordering::automatic, Ordering::amd, Ordering::colamd, Ordering::metis, Ordering::natural}),
+    return {.ordering = pick(
+                {Ordering::automatic, Ordering::amd, Ordering::colamd, Ordering::metis, Ordering::natural}),
             .solution = pick({Solution::minimum_norm, Solution::minimum_norm, Solution::basic}),
             .tile_size = pick<std::optional<Index>>({4, 4, 8, 20, std::nullopt})};
   }
@@ -94,7 +95,8 @@ class QrProperties : public RuntimeTest {
   static constexpr double clear_gap = epsilon > 1e-10 ? 1e-2 : 1e-4;
 
   static Index count_above(const std::vector<double>& values, double share) {
-    return std::count_if(values.begin(), values.end(), [&](double value) { return value > share * values[0]; });
+    return std::count_if(values.begin(), values.end(),
+                         [&](double value) { return value > share * values[0]; });
   }
 
   static std::optional<Index> clear_rank(const Reference& A) {
@@ -103,8 +105,8 @@ class QrProperties : public RuntimeTest {
     return rank == count_above(values, clear_gap) ? std::optional(rank) : std::nullopt;
   }
 
-  static void expect_solution(const DenseMatrix<T>& dense, const DenseMatrix<T>& B, const DenseMatrix<T>& X, Index rank,
-                              Solution solution) {
+  static void expect_solution(const DenseMatrix<T>& dense, const DenseMatrix<T>& B, const DenseMatrix<T>& X,
+                              Index rank, Solution solution) {
     const Reference A = widen(dense);
     const Reference expected = pseudoinverse_solution(A, widen(B), 1e-13);
     const std::vector<double> values = singular_values(A);
@@ -142,7 +144,8 @@ TYPED_TEST(QrProperties, RankAndSolutionMatchTheSvd) {
     const std::optional<Index> rank = this->clear_rank(widen(problem.dense));
     if (!rank) continue;
     const SparseMatrix<T> A = problem.sparse();
-    const DenseMatrix<T> B = random_dense<T>(A.rows(), problem.template pick<Index>({0, 1, 1, 1, 3, 9, 50}), seed);
+    const DenseMatrix<T> B =
+        random_dense<T>(A.rows(), problem.template pick<Index>({0, 1, 1, 1, 3, 9, 50}), seed);
     const QrOptions options = problem.options();
 
     const auto [X, summary] = least_squares(this->runtime, A, B, options);
@@ -208,7 +211,8 @@ TYPED_TEST(QrProperties, TheUnitsOfColumnsChangeNoBitOfTheBasicSolution) {
     std::vector<Real<T>> units(A.cols());
     for (Index j = 0; j < A.cols(); ++j) {
       units[j] = std::ldexp(Real<T>(1), problem.pick({-40, -7, 0, 40}));
-      for (Index p = A.view().column_starts[j]; p < A.view().column_starts[j + 1]; ++p) A.values()[p] *= units[j];
+      for (Index p = A.view().column_starts[j]; p < A.view().column_starts[j + 1]; ++p)
+        A.values()[p] *= units[j];
     }
     const auto scaled = least_squares(this->runtime, A, b, options);
     ASSERT_EQ(scaled.summary.rank, plain.summary.rank);
@@ -229,7 +233,8 @@ TEST(QrRepeatability, EveryRunAndNumberOfWorkersGivesTheSameBits) {
       const SparseMatrix<double> A = problem.sparse();
       solve(A, problem.options());
     }
-    solve(grid_problem<double>(std::array<Index, 3>{11, 12, 13}), {.ordering = Ordering::metis, .tile_size = 48});
+    solve(grid_problem<double>(std::array<Index, 3>{11, 12, 13}),
+          {.ordering = Ordering::metis, .tile_size = 48});
     solve(grid_problem<double>(std::array<Index, 2>{90, 80}), {});
     return bits;
   };

@@ -23,8 +23,9 @@ std::vector<Complex> padded(const Reference& A) {
 std::vector<double> singular_values(const Reference& A) {
   std::vector<double> values(std::min(A.rows(), A.cols()));
   std::vector<double> unused(values.size());
-  if (!values.empty() && LAPACKE_zgesvd(LAPACK_COL_MAJOR, 'N', 'N', A.rows(), A.cols(), padded(A).data(), A.rows(),
-                                        values.data(), nullptr, 1, nullptr, 1, unused.data()) != 0) {
+  if (!values.empty() &&
+      LAPACKE_zgesvd(LAPACK_COL_MAJOR, 'N', 'N', A.rows(), A.cols(), padded(A).data(), A.rows(),
+                     values.data(), nullptr, 1, nullptr, 1, unused.data()) != 0) {
     throw Error("zgesvd failed");
   }
   return values;
@@ -45,8 +46,8 @@ Reference pseudoinverse_solution(const Reference& A, const Reference& B, double 
   for (Index k = 0; k < B.cols(); ++k) std::copy_n(&B(0, k), B.rows(), &work(0, k));
   std::vector<double> values(work.rows());
   lapack_int rank = 0;
-  if (LAPACKE_zgelss(LAPACK_COL_MAJOR, A.rows(), A.cols(), B.cols(), padded(A).data(), A.rows(), work.values().data(),
-                     work.rows(), values.data(), cut, &rank) != 0) {
+  if (LAPACKE_zgelss(LAPACK_COL_MAJOR, A.rows(), A.cols(), B.cols(), padded(A).data(), A.rows(),
+                     work.values().data(), work.rows(), values.data(), cut, &rank) != 0) {
     throw Error("zgelss failed");
   }
   for (Index k = 0; k < B.cols(); ++k) std::copy_n(&work(0, k), X.rows(), &X(0, k));

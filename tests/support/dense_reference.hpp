@@ -18,7 +18,8 @@ Reference widen(const DenseMatrix<T>& A) {
 std::vector<double> singular_values(const Reference& A);
 /// Zero columns stay zero.
 Reference with_unit_columns(Reference A);
-/// The minimum-norm least-squares solution by LAPACK's SVD, with singular values under cut × the largest dropped.
+/// The minimum-norm least-squares solution by LAPACK's SVD, with singular values under cut × the largest
+/// dropped.
 Reference pseudoinverse_solution(const Reference& A, const Reference& B, double cut);
 Reference product(const Reference& A, const Reference& X);
 /// The Frobenius norm of A - B.

@@ -30,7 +30,8 @@ struct Answer {
 inline Problem load_problem(int argc, char** argv) {
   if (argc < 2 || argc > 3) throw tessera::InputError("usage: PROGRAM A.mtx [B.mtx]");
   Problem problem{tessera::read_sparse<double>(argv[1]), {}};
-  problem.b = argc == 3 ? tessera::read_dense<double>(argv[2]) : tessera::random_dense<double>(problem.A.rows(), 1);
+  problem.b =
+      argc == 3 ? tessera::read_dense<double>(argv[2]) : tessera::random_dense<double>(problem.A.rows(), 1);
   return problem;
 }
 
@@ -73,7 +74,8 @@ void measure(const Problem& problem, const MemoryMeter& memory, Solve solve) {
     total += seconds;
   }
   const double error = tessera::measure_accuracy<double>(problem.A, answer.x, problem.b).backward_error;
-  std::printf("%.6g %.0f %.3g %lld %.4g\n", best, peak, error, static_cast<long long>(answer.rank), answer.flops);
+  std::printf("%.6g %.0f %.3g %lld %.4g\n", best, peak, error, static_cast<long long>(answer.rank),
+              answer.flops);
 }
 
 template <class Run>

@@ -10,7 +10,8 @@ void run(const bench::Problem& problem) {
   cholmod_common common;
   cholmod_l_start(&common);
   const tessera::SparseView<double> view = problem.A;
-  cholmod_sparse* A = cholmod_l_allocate_sparse(view.rows, view.cols, view.entries(), 1, 1, 0, CHOLMOD_REAL, &common);
+  cholmod_sparse* A =
+      cholmod_l_allocate_sparse(view.rows, view.cols, view.entries(), 1, 1, 0, CHOLMOD_REAL, &common);
   cholmod_dense* b = cholmod_l_allocate_dense(view.rows, problem.b.cols(), view.rows, CHOLMOD_REAL, &common);
   if (A == nullptr || b == nullptr) throw std::bad_alloc();
   std::copy(view.column_starts.begin(), view.column_starts.end(), static_cast<std::int64_t*>(A->p));

@@ -77,13 +77,16 @@ struct WithTessera final : Contender {
   }
 
   double time_stencil(const Stencil& stencil) override {
-    const tessera::Codelet step("step", [](int iterations, In<double> left, In<double> middle, In<double> right,
-                                           Out<double> result) { result[0] = update(iterations, left[0], middle[0], right[0]); });
+    const tessera::Codelet step(
+        "step", [](int iterations, In<double> left, In<double> middle, In<double> right, Out<double> result) {
+          result[0] = update(iterations, left[0], middle[0], right[0]);
+        });
     std::vector<double> values = stencil.values();
     tessera::Vector<double> cells(runtime, values, 8);
     return seconds_of([&] {
       stencil.for_each_task([&](int left, int middle, int right, int result) {
-        runtime.submit(step, stencil.iterations, cells.tile(left), cells.tile(middle), cells.tile(right), cells.tile(result));
+        runtime.submit(step, stencil.iterations, cells.tile(left), cells.tile(middle), cells.tile(right),
+                       cells.tile(result));
       });
       runtime.wait();
     });
@@ -130,13 +133,16 @@ struct WithStarPU final : Contender {
     std::fill_n(step.modes, 3, STARPU_R);
     step.modes[3] = STARPU_W;
     step.cpu_funcs[0] = [](void** buffers, void* iterations) {
-      const auto cell = [&](int i) -> double& { return *reinterpret_cast<double*>(STARPU_VECTOR_GET_PTR(buffers[i])); };
+      const auto cell = [&](int i) -> double& {
+        return *reinterpret_cast<double*>(STARPU_VECTOR_GET_PTR(buffers[i]));
+      };
       cell(3) = update(*static_cast<int*>(iterations), cell(0), cell(1), cell(2));
     };
     std::vector<double> values = stencil.values();
     std::vector<starpu_data_handle_t> cells(values.size() / 8);
     for (std::size_t i = 0; i < cells.size(); ++i) {
-      starpu_vector_data_register(&cells[i], STARPU_MAIN_RAM, reinterpret_cast<std::uintptr_t>(&values[8 * i]), 8, sizeof(double));
+      starpu_vector_data_register(&cells[i], STARPU_MAIN_RAM,
+                                  reinterpret_cast<std::uintptr_t>(&values[8 * i]), 8, sizeof(double));
     }
     int iterations = stencil.iterations;
     const double seconds = seconds_of([&] {
@@ -178,14 +184,17 @@ struct WithOpenMP final : Contender {
     });
   }
 
-  static void submit_step(int iterations, const double* left, const double* middle, const double* right, double* result) {
+  static void submit_step(int iterations, const double* left, const double* middle, const double* right,
+                          double* result) {
 #pragma omp task depend(in : left[0], middle[0], right[0]) depend(out : result[0])
     *result = update(iterations, *left, *middle, *right);
   }
 
   double time_stencil(const Stencil& stencil) override {
     std::vector<double> values = stencil.values();
-    return time_region([&] { stencil.for_each_task([&](auto... used) { submit_step(stencil.iterations, &values[8 * used]...); }); });
+    return time_region([&] {
+      stencil.for_each_task([&](auto... used) { submit_step(stencil.iterations, &values[8 * used]...); });
+    });
   }
 
   int threads;
@@ -210,7 +219,8 @@ double smallest_efficient(const std::vector<double>& task_seconds, const std::ve
   while (k > 0 && efficiency[k - 1] >= 0.8) --k;
   if (k == efficiency.size()) return NAN;
   if (k == 0) return task_seconds[0];
-  return std::lerp(task_seconds[k - 1], task_seconds[k], (0.8 - efficiency[k - 1]) / (efficiency[k] - efficiency[k - 1]));
+  return std::lerp(task_seconds[k - 1], task_seconds[k],
+                   (0.8 - efficiency[k - 1]) / (efficiency[k] - efficiency[k - 1]));
 }
 
 void run() {
@@ -223,34 +233,42 @@ void run() {
     std::vector<double> serial(3);
     for (double& seconds : serial) {
       seconds = seconds_of([&] {
-        stencil.for_each_task([&](int l, int m, int r, int result) { values[8 * result] = update(iterations, values[8 * l], values[8 * m], values[8 * r]); });
+        stencil.for_each_task([&](int l, int m, int r, int result) {
+          values[8 * result] = update(iterations, values[8 * l], values[8 * m], values[8 * r]);
+        });
       });
     }
     stencils.push_back(stencil);
     task_seconds.push_back(median(serial) / stencil.tasks());
   }
 
-  std::array contenders = {Results{"Tessera", [](int count) { return std::make_unique<WithTessera>(count); }},
-                           Results{"bare StarPU", [](int count) { return std::make_unique<WithStarPU>(count); }},
-                           Results{"OpenMP tasks", [](int count) { return std::make_unique<WithOpenMP>(count); }}};
+  std::array contenders = {
+      Results{"Tessera", [](int count) { return std::make_unique<WithTessera>(count); }},
+      Results{"bare StarPU", [](int count) { return std::make_unique<WithStarPU>(count); }},
+      Results{"OpenMP tasks", [](int count) { return std::make_unique<WithOpenMP>(count); }}};
   for (int round = 0; round < rounds; ++round) {
     for (Results& results : contenders) {
       const std::unique_ptr<Contender> contender = results.start(threads);
       results.stencil.resize(stencils.size());
-      for (int repeat = 0; repeat < 3; ++repeat) results.empty.push_back(contender->time_empty_tasks() / empty_tasks);
-      for (std::size_t k = 0; k < stencils.size(); ++k) results.stencil[k].push_back(contender->time_stencil(stencils[k]));
+      for (int repeat = 0; repeat < 3; ++repeat)
+        results.empty.push_back(contender->time_empty_tasks() / empty_tasks);
+      for (std::size_t k = 0; k < stencils.size(); ++k)
+        results.stencil[k].push_back(contender->time_stencil(stencils[k]));
     }
   }
 
   std::printf("%d workers; medians of %d rounds taken in turn\n\n", threads, rounds);
-  std::printf("| Runtime | Empty task, µs | Ratio to bare StarPU | Smallest task at 80%% efficiency, µs |\n|---|---|---|---|\n");
+  std::printf(
+      "| Runtime | Empty task, µs | Ratio to bare StarPU | Smallest task at 80%% efficiency, µs "
+      "|\n|---|---|---|---|\n");
   for (const Results& results : contenders) {
     std::vector<double> efficiency;
     for (std::size_t k = 0; k < stencils.size(); ++k) {
       efficiency.push_back(task_seconds[k] * stencils[k].tasks() / threads / median(results.stencil[k]));
     }
     std::printf("| %s | %.2f | %.2f | %.1f |\n", results.name, 1e6 * median(results.empty),
-                median(results.empty) / median(contenders[1].empty), 1e6 * smallest_efficient(task_seconds, efficiency));
+                median(results.empty) / median(contenders[1].empty),
+                1e6 * smallest_efficient(task_seconds, efficiency));
   }
 }
 

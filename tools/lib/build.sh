@@ -34,6 +34,7 @@ configure() (
   local settings=(--preset "$PRESET" -S "$ROOT" -B "$BUILD" "-DTESSERA_CUDA=$CUDA"
     "-DCMAKE_PREFIX_PATH=$(starpu_prefix "$CUDA")") option missing=()
   [[ $CUDA == OFF ]] || settings+=("-DCMAKE_CUDA_COMPILER=$(cuda_root)/bin/nvcc")
+  [[ -z ${TESSERA_WERROR:-} ]] || settings+=("-DTESSERA_WERROR=$TESSERA_WERROR")
   mkdir -p "$BUILD"
   exec 9>"$BUILD/lock"
   flock 9

@@ -15,8 +15,8 @@ packages_for() {
         libsuitesparse-dev libmetis-dev libspdlog-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
       ;;
     test) echo libgtest-dev libgmock-dev liblapacke-dev ;;
-    lint) echo git clang-format clang-tidy shellcheck libomp-dev ;;
-    bundle) echo patchelf xz-utils ;;
+    lint) echo git jq clang-format clang-tidy shellcheck libomp-dev ;;
+    bundle) echo patchelf ;;
     *) die "unknown job '$1'" ;;
   esac
 }
@@ -41,7 +41,7 @@ install_packages() {
 
   local advice="ask an administrator to run: apt-get install ${missing[*]}"
   say "installing ${missing[*]} (about a minute)"
-  if ((EUID != 0)); then
+  if (($(id -u) != 0)); then
     as_root=(sudo)
     { sudo -n true || { [[ -t 0 ]] && sudo -v; }; } 2>/dev/null ||
       die "packages are missing and sudo is not available; $advice"

@@ -15,6 +15,14 @@ STARPU_OPTIONS=(
   --disable-glpk --disable-valgrind --enable-blas-lib=none
 )
 
+# Changes to its source, for sed. CUDA 13 dropped cudaDeviceProp::computeMode, and the attribute exists in
+# every version. A warning about a folder under the prefix ignores STARPU_SILENT, and shows in a moved copy.
+STARPU_EDITS=(
+  -e 's/props\[devid\]\.computeMode/({ int mode = 0; cudaDeviceGetAttribute(\&mode, cudaDevAttrComputeMode, devid); mode; })/'
+  -e 's/_STARPU_MSG("Warning: directory <%s> as set %s does not/_STARPU_DISP("Warning: directory <%s> as set %s does not/'
+  src/drivers/cuda/driver_cuda.c src/core/perfmodel/perfmodel.c
+)
+
 cuda_root() {
   local nvcc
   nvcc=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v nvcc) || return 1
@@ -42,7 +50,7 @@ starpu_prefix() {
   fi
   local kind=cpu digest
   [[ $1 == OFF ]] || kind=cuda
-  digest=$(cksum <<<"${STARPU_OPTIONS[*]} ${TESSERA_STARPU_TARBALL:-}")
+  digest=$(cksum <<<"${STARPU_OPTIONS[*]} ${STARPU_EDITS[*]} ${TESSERA_STARPU_TARBALL:-}")
   echo "$TESSERA_CACHE/starpu-$STARPU_VERSION-$kind-${digest%% *}"
 }
 
@@ -75,17 +83,12 @@ compile_starpu() (
     tarball=$work/starpu.tar.gz
   fi
   mkdir "$work/source" && tar -xf "$tarball" -C "$work/source" --strip-components=1 && cd "$work/source" || exit
-  if [[ $3 == ON ]]; then
-    cuda=(--enable-cuda "--with-cuda-dir=$(cuda_root)" --enable-maxcudadev=8)
-    # CUDA 13 dropped cudaDeviceProp::computeMode; the attribute exists in every version.
-    sed -i -E 's/props\[devid\]\.computeMode/({ int mode = 0; cudaDeviceGetAttribute(\&mode, cudaDevAttrComputeMode, devid); mode; })/' \
-      src/drivers/cuda/driver_cuda.c || exit
-  fi
-  ./configure "--prefix=$prefix" "${STARPU_OPTIONS[@]}" "${cuda[@]}" CFLAGS=-O2 &&
+  [[ $3 == OFF ]] || cuda=(--enable-cuda "--with-cuda-dir=$(cuda_root)" --enable-maxcudadev=8)
+  sed -i "${STARPU_EDITS[@]}" &&
+    ./configure "--prefix=$prefix" "${STARPU_OPTIONS[@]}" "${cuda[@]}" CFLAGS=-O2 &&
     make -C src -j "$(nproc)" &&
     make -C src install &&
-    make install-data-am &&
-    mkdir -p "$prefix/share/starpu/perfmodels/sampling" # StarPU warns at every start without it
+    make install-data-am
 )
 
 # install_starpu ON|OFF. The stamp is written last, so an interrupted build starts again.

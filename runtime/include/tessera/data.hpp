@@ -47,7 +47,8 @@ class TiledMatrix {
   TiledMatrix() = default;
 
   /// In the runtime's memory. Throws MemoryError if that would pass the runtime's limit.
-  TiledMatrix(Runtime& runtime, Index rows, Index cols, Index tile_rows, Index tile_cols, Fill fill = Fill::zeros)
+  TiledMatrix(Runtime& runtime, Index rows, Index cols, Index tile_rows, Index tile_cols,
+              Fill fill = Fill::zeros)
       : storage_(runtime, {nullptr, rows, cols, rows, sizeof(T)}, tile_rows, tile_cols,
                  fill == Fill::zeros ? detail::Memory::zeroed : detail::Memory::uninitialized) {}
 
@@ -70,7 +71,9 @@ class TiledMatrix {
   Tile<const T> tile(Index i, Index j) const { return Tile<const T>(storage_.tile(i, j)); }
 
   /// The entries in host memory. Touch them only between a wait and the next task that uses them.
-  MatrixView<T> view() { return {static_cast<T*>(storage_.whole().data), rows(), cols(), storage_.whole().stride}; }
+  MatrixView<T> view() {
+    return {static_cast<T*>(storage_.whole().data), rows(), cols(), storage_.whole().stride};
+  }
   MatrixView<const T> view() const { return const_cast<TiledMatrix*>(this)->view(); }
 
   /// Gives the matrix up without waiting: its memory is reused once its tasks have run.

@@ -58,8 +58,8 @@ class Runtime {
   /// Queues one task, with an argument for each parameter of the codelet. It blocks only while
   /// thousands of tasks are already queued.
   template <class... Parameters, class... Arguments>
-  requires(detail::Parameter<Parameters>::template accepts<Arguments>&&...)
-  void submit(Priority priority, const Codelet<void(Parameters...)>& codelet, Arguments&&... arguments) {
+  requires(detail::Parameter<Parameters>::template accepts<Arguments>&&...) void submit(
+      Priority priority, const Codelet<void(Parameters...)>& codelet, Arguments&&... arguments) {
     auto task = std::make_unique<typename Codelet<void(Parameters...)>::Task>(codelet.bodies_);
     auto& typed = *task;
     typed.engine = engine_.get();
@@ -69,8 +69,8 @@ class Runtime {
   }
 
   template <class... Parameters, class... Arguments>
-  requires(detail::Parameter<Parameters>::template accepts<Arguments>&&...)
-  void submit(const Codelet<void(Parameters...)>& codelet, Arguments&&... arguments) {
+  requires(detail::Parameter<Parameters>::template accepts<Arguments>&&...) void submit(
+      const Codelet<void(Parameters...)>& codelet, Arguments&&... arguments) {
     submit(Priority{}, codelet, std::forward<Arguments>(arguments)...);
   }
 

@@ -11,7 +11,7 @@ namespace tessera {
 
 /// The order in which columns are eliminated. It decides the fill of R and the work.
 enum class Ordering {
-  /// AMD, or COLAMD if AᵀA is too dense to form; then METIS too if the work would repay it.
+  /// AMD if rows are short and otherwise COLAMD; then METIS too if the work would repay it.
   automatic,
   amd,
   colamd,
@@ -51,6 +51,10 @@ struct QrOptions {
 
 struct QrSummary {
   Index rank = 0;
+  /// Columns that count as independent are nearly dependent, so the rank may be too high and the solution
+  /// far too large; try a larger tolerance. It is set by what the factors and the solves so far have shown,
+  /// and its absence proves nothing.
+  bool rank_is_doubtful = false;
   /// The Frobenius norm of B - AX. Only least_squares sets it.
   double residual_norm = 0;
 

@@ -24,18 +24,22 @@ struct LeastSquares {
 /// Solves min |AX - B| for a matrix of any shape and rank. It needs less memory than SparseQR, because
 /// it applies Qᴴ to B on the way and does not keep Q.
 template <Scalar T>
-LeastSquares<DenseMatrix<T>> least_squares(Runtime& runtime, SparseView<T> A, std::type_identity_t<MatrixView<const T>> B,
+LeastSquares<DenseMatrix<T>> least_squares(Runtime& runtime, SparseView<T> A,
+                                           std::type_identity_t<MatrixView<const T>> B,
                                            const QrOptions& options = {});
 
 template <Scalar T>
-LeastSquares<std::vector<T>> least_squares(Runtime& runtime, SparseView<T> A, std::type_identity_t<std::span<const T>> b,
+LeastSquares<std::vector<T>> least_squares(Runtime& runtime, SparseView<T> A,
+                                           std::type_identity_t<std::span<const T>> b,
                                            const QrOptions& options = {}) {
-  const auto solved = least_squares(runtime, A, MatrixView<const T>(b.data(), static_cast<Index>(b.size()), 1), options);
+  const auto solved =
+      least_squares(runtime, A, MatrixView<const T>(b.data(), static_cast<Index>(b.size()), 1), options);
   return {{solved.x.values().begin(), solved.x.values().end()}, solved.summary};
 }
 
 template <Scalar T, class RightHandSide>
-auto least_squares(Runtime& runtime, const SparseMatrix<T>& A, const RightHandSide& b, const QrOptions& options = {}) {
+auto least_squares(Runtime& runtime, const SparseMatrix<T>& A, const RightHandSide& b,
+                   const QrOptions& options = {}) {
   return least_squares(runtime, A.view(), b, options);
 }
 

@@ -26,8 +26,9 @@ using ElementType = typename std::remove_cvref_t<A>::Element;
 /// A const owner is read-only. A const Tile is not, just as a const pointer is not.
 template <class A, class T, Mode mode>
 concept DataOf = Data<A> && std::same_as<std::remove_const_t<ElementType<A>>, T> &&
-    (mode == Mode::read || (!std::is_const_v<ElementType<A>> &&
-                            (is_tile<std::remove_cvref_t<A>> || !std::is_const_v<std::remove_reference_t<A>>)));
+    (mode == Mode::read ||
+     (!std::is_const_v<ElementType<A>> &&
+      (is_tile<std::remove_cvref_t<A>> || !std::is_const_v<std::remove_reference_t<A>>)));
 
 template <class A, class T, Mode mode>
 concept RangeOf = DataOf<decltype(*std::begin(std::declval<A&>())), T, mode>;
@@ -66,7 +67,8 @@ struct Parameter {
   using Stored = P;
   template <class A>
   static constexpr bool accepts =
-      std::is_convertible_v<A, P> && !(std::is_integral_v<P> && std::is_floating_point_v<std::remove_cvref_t<A>>);
+      std::is_convertible_v<A, P> &&
+      !(std::is_integral_v<P> && std::is_floating_point_v<std::remove_cvref_t<A>>);
 
   static Stored bind(Submission& /*submission*/, const P& value) { return value; }
   static P resolve(const Stored& value, const TaskContext& /*context*/) { return value; }
@@ -82,7 +84,9 @@ struct Parameter<P> {
   static Stored bind(Submission& submission, const Data auto& data) {
     return submission.task->add_only(data.data_handles(), ModeOf<P>::value);
   }
-  static P resolve(Stored position, const TaskContext& context) { return view_as<P, T>(*context.buffers[position]); }
+  static P resolve(Stored position, const TaskContext& context) {
+    return view_as<P, T>(*context.buffers[position]);
+  }
 };
 
 template <ObjectAccess P>
