@@ -10,7 +10,8 @@ function(tessera_add_kernels name vector_bytes)
   target_link_libraries(tessera_kernels_${name} PRIVATE tessera_matrix)
   target_compile_definitions(tessera_kernels_${name} PRIVATE
     TESSERA_INSTRUCTION_SET=${name} TESSERA_VECTOR_BYTES=${vector_bytes})
-  target_compile_options(tessera_kernels_${name} PRIVATE -O2 -ffp-contract=fast -Wno-psabi ${ARGN})
+  target_compile_options(tessera_kernels_${name} PRIVATE
+    $<IF:$<BOOL:${TESSERA_SANITIZE}>,-O1,-O2> -ffp-contract=fast -Wno-psabi ${ARGN})
   target_sources(tessera_codelets PRIVATE $<TARGET_OBJECTS:tessera_kernels_${name}>)
 endfunction()
 

@@ -2,6 +2,7 @@
 
 #include <cblas.h>
 #include <fcntl.h>
+#include <fmt/ranges.h>
 #include <sched.h>
 #include <starpu.h>
 #include <sys/file.h>

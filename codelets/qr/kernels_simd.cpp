@@ -7,7 +7,11 @@
 #include "codelets/qr/kernels.hpp"
 #include "codelets/qr/pack.hpp"
 
+#ifdef __SANITIZE_ADDRESS__
+#define TESSERA_UNROLL  // Instrumenting the unrolled loops takes minutes.
+#else
 #define TESSERA_UNROLL _Pragma("GCC unroll 4")
+#endif
 #define TESSERA_QUOTE(name) #name
 #define TESSERA_NAME_OF(name) TESSERA_QUOTE(name)
 

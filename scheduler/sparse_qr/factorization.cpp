@@ -143,7 +143,7 @@ void Factorization<T>::check_growth(MatrixView<const T> X, MatrixView<const T> B
     const double solution =
         adjoint ? largest(X.column(k), {}) : largest(X.column(k), scaling_->inverse_scales);
     const double given = adjoint ? largest(B.column(k), scaling_->scales) : largest(B.column(k), {});
-    if (solution * 100 * std::numeric_limits<Real<T>>::epsilon() > given) summary_.rank_is_doubtful = true;
+    if (solution * (100 * std::numeric_limits<Real<T>>::epsilon()) > given) summary_.rank_is_doubtful = true;
   }
 }
 
