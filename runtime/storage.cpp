@@ -79,7 +79,7 @@ void Storage::release() {
 
 const DatumPointer& Storage::tile(Index i, Index j) const {
   const Index down = tiles_.empty() ? 0 : count_tiles(whole_.rows, tile_rows_);
-  const Index across = tiles_.empty() ? 0 : static_cast<Index>(tiles_.size()) / down;
+  const Index across = down == 0 ? 0 : static_cast<Index>(tiles_.size()) / down;
   if (i < 0 || i >= down || j < 0 || j >= across) {
     throw InputError(fmt::format("there is no tile ({}, {}) among {} x {} tiles", i, j, down, across));
   }

@@ -10,7 +10,7 @@
 namespace tessera::command {
 
 /// A command's summary, for people or as JSON.
-struct Report {
+struct Report {  // NOLINT(bugprone-exception-escape): the JSON library allocates as it destroys
   nlohmann::ordered_json json;
   std::vector<std::pair<std::string, std::string>> lines;
 
