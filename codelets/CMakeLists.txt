@@ -1,11 +1,13 @@
 add_library(tessera_codelets STATIC
-  qr/codelets.cpp qr/kernels.cpp qr/passes.cpp qr/repair.cpp qr/subtree.cpp qr/tiles.cpp)
+  qr/codelets.cpp qr/kernels.cpp qr/passes.cpp qr/repair.cpp qr/subtree.cpp qr/tiles.cpp
+  sparse/codelets.cpp sparse/conversion.cpp sparse/grouping.cpp sparse/kernels.cpp sparse/product.cpp
+  sparse/substitution.cpp)
 target_include_directories(tessera_codelets PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tessera_codelets PUBLIC tessera_runtime)
 
 # Compiles the vectorised kernels for one instruction set; the library picks among them at run time.
 function(tessera_add_kernels name vector_bytes)
-  add_library(tessera_kernels_${name} OBJECT qr/kernels_simd.cpp)
+  add_library(tessera_kernels_${name} OBJECT qr/kernels_simd.cpp sparse/kernels_simd.cpp)
   target_include_directories(tessera_kernels_${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(tessera_kernels_${name} PRIVATE tessera_matrix)
   target_compile_definitions(tessera_kernels_${name} PRIVATE
@@ -15,6 +17,9 @@ function(tessera_add_kernels name vector_bytes)
   target_sources(tessera_codelets PRIVATE $<TARGET_OBJECTS:tessera_kernels_${name}>)
 endfunction()
 
+# Its loops copy and scale vectors, which -O2 leaves scalar.
+set_source_files_properties(sparse/product.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
 tessera_add_kernels(portable 32)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   tessera_add_kernels(avx2 32 -mavx2 -mfma)
@@ -22,7 +27,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 if(TESSERA_CUDA)
-  target_sources(tessera_codelets PRIVATE qr/cuda_launch.cu)
+  target_sources(tessera_codelets PRIVATE qr/cuda_launch.cu sparse/cuda_launch.cu)
   target_compile_definitions(tessera_codelets PRIVATE TESSERA_WITH_CUDA)
   target_link_libraries(tessera_codelets PRIVATE CUDA::cudart)
 endif()

@@ -14,7 +14,8 @@ add_library(tessera_matrix STATIC
   src/io/plain_column.cpp
   src/io/rutherford_boeing.cpp
   src/io/text.cpp
-  src/sparse.cpp)
+  src/sparse.cpp
+  src/sparse_format.cpp)
 target_include_directories(tessera_matrix PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(tessera_matrix PUBLIC cxx_std_20)
 target_link_libraries(tessera_matrix PRIVATE ZLIB::ZLIB fmt::fmt)

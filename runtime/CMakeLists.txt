@@ -1,12 +1,13 @@
 add_library(tessera_runtime STATIC
-  engine.cpp engine_data.cpp engine_tasks.cpp failures.cpp limits.cpp log.cpp memory_pool.cpp regions.cpp
-  runtime.cpp storage.cpp tile_interface.cpp workers.cpp)
+  engine.cpp engine_data.cpp engine_tasks.cpp failures.cpp limits.cpp log.cpp memory_pool.cpp model/law.cpp
+  model/profile.cpp partition.cpp regions.cpp runtime.cpp storage.cpp tile_interface.cpp workers.cpp)
 target_include_directories(tessera_runtime PUBLIC include)
 target_include_directories(tessera_runtime PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(tessera_runtime PRIVATE TESSERA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tessera_runtime
   PUBLIC tessera_matrix
-  PRIVATE PkgConfig::StarPU PkgConfig::hwloc PkgConfig::OpenBLAS spdlog::spdlog fmt::fmt Threads::Threads)
+  PRIVATE PkgConfig::StarPU PkgConfig::hwloc PkgConfig::OpenBLAS spdlog::spdlog fmt::fmt nlohmann_json::nlohmann_json
+  Threads::Threads)
 
 if(TESSERA_CUDA)
   target_sources(tessera_runtime PRIVATE device_cuda.cpp)

@@ -11,9 +11,10 @@ Engine::Engine(const RuntimeOptions& options)
       workers_(std::in_place, options, *log_),
       machine_(workers_->machine()),
       pool_(std::make_shared<MemoryPool>(machine_.memory_limit)),
+      profile_path_(options.profile),
       half_window_(1024 + 128 * (machine_.threads + machine_.gpus)),
       smallest_device_memory_(std::numeric_limits<std::size_t>::max()),
-      scratch_(starpu_worker_get_count()) {
+      scratch_(starpu_worker_get_count() + 1) {
   for (int node = 0; node < machine_.memory_nodes; ++node) {
     if (starpu_node_get_kind(node) != STARPU_CUDA_RAM) continue;
     smallest_device_memory_ =
@@ -44,8 +45,18 @@ void Engine::stop() noexcept {
   log_->info("stopped after {} tasks", submitted_.load());
 }
 
-bool Engine::inside_task() {
-  return starpu_worker_get_id() >= 0;
+std::shared_ptr<const Profile> Engine::profile() {
+  const std::lock_guard lock(profile_mutex_);
+  if (profile_ == nullptr) {
+    profile_ = std::make_shared<const Profile>(profile_path_.value_or(Profile::default_path(machine_.hardware)), machine_.hardware);
+    if (!profile_->problem().empty()) log_->warn("{}; using built-in estimates", profile_->problem());
+  }
+  return profile_;
+}
+
+void Engine::set_profile(std::shared_ptr<const Profile> profile) {
+  const std::lock_guard lock(profile_mutex_);
+  profile_ = std::move(profile);
 }
 
 void Engine::wait() {

@@ -24,8 +24,11 @@ class Engine {
   void stop() noexcept;
   const Machine& machine() const { return machine_; }
 
-  /// The one way into StarPU for every task.
-  void submit(std::unique_ptr<Task> task, int priority);
+  std::shared_ptr<const Profile> profile();
+  void set_profile(std::shared_ptr<const Profile> profile);
+
+  /// The one way in for every task.
+  void submit(std::unique_ptr<Task> task, TaskOptions options);
   void wait();
   void wait(std::span<const DatumPointer> data);
 
@@ -45,8 +48,11 @@ class Engine {
 
   static bool inside_task();
   static void run_on_worker(void** buffers, void* argument, bool on_gpu);
+  /// Runs the body unless it is cancelled, and passes on any failure.
+  template <class BufferOf>
+  void execute(Task& task, BufferOf buffer_of, bool on_gpu);
   static void finish(void* argument);
-  starpu_task* describe(Task& task);
+  starpu_task* describe(Task& task, bool cpu_only);
   std::byte* host_scratch(std::size_t bytes);
   /// Counts one more task or transfer, and wakes the workers. The caller holds submit_mutex_.
   void begin_activity();
@@ -75,6 +81,10 @@ class Engine {
   Regions regions_;
   Failures failures_;
 
+  std::mutex profile_mutex_;
+  std::optional<std::filesystem::path> profile_path_;
+  std::shared_ptr<const Profile> profile_;
+
   /// Orders submissions, and guards waking and resting.
   std::mutex submit_mutex_;
   std::atomic<std::uint64_t> submitted_ = 0;
@@ -100,6 +110,7 @@ class Engine {
     std::shared_ptr<std::byte> memory;
     std::size_t bytes = 0;
   };
+  /// The first is for brief tasks on the submitting thread, and submit_mutex_ guards it.
   std::vector<WorkerScratch> scratch_;
 
   std::condition_variable woken_;

@@ -1,4 +1,4 @@
-#include <array>
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -28,6 +28,15 @@ T* allocate_for_starpu(int count) {
   return static_cast<T*>(memory);
 }
 
+thread_local bool inside_brief_task = false;
+
+/// Whether the task could run at once, on its data where the caller keeps them.
+bool is_ready_at_home(const Task& task) {
+  return std::ranges::all_of(task.accesses, [](const Task::Access& access) {
+    return access.datum->idle() && (access.datum->read_only || !access.datum->away);
+  });
+}
+
 static_assert(static_cast<int>(Mode::read) == STARPU_R && static_cast<int>(Mode::write) == STARPU_W);
 
 }  // namespace
@@ -40,7 +49,12 @@ void TaskContext::fill_with_zeros(const Buffer& buffer) const {
   }
 }
 
-void Engine::submit(std::unique_ptr<Task> task, int priority) {
+bool Engine::inside_task() {
+  return inside_brief_task || starpu_worker_get_id() >= 0;
+}
+
+void Engine::submit(std::unique_ptr<Task> task, TaskOptions options) {
+  if (inside_brief_task) throw Error("a brief task cannot submit");
   if (in_flight_.load(std::memory_order_relaxed) >= 2 * half_window_ && !inside_task()) {
     ++waiters_;
     block_until([&] { return in_flight_ <= half_window_; });
@@ -52,9 +66,13 @@ void Engine::submit(std::unique_ptr<Task> task, int priority) {
   const std::lock_guard lock(submit_mutex_);
   task->number = submitted_.load(std::memory_order_relaxed) + 1;
   submitted_.store(task->number, std::memory_order_relaxed);
-  starpu_task* const description = describe(*task);
+  task->brief = options.brief;
+  if (options.brief && !inside_task() && is_ready_at_home(*task)) {
+    return execute(*task, [](const Task::Access& access) { return &access.datum->home; }, false);
+  }
+  starpu_task* const description = describe(*task, options.cpu_only);
   // StarPU negates priorities in places.
-  description->priority = std::max(priority, -std::numeric_limits<int>::max());
+  description->priority = std::max(options.priority, -std::numeric_limits<int>::max());
   for (const Task::Access& access : task->accesses) {
     ++access.datum->users;
     if (machine_.memory_nodes > 1) access.datum->away = true;
@@ -68,14 +86,14 @@ void Engine::submit(std::unique_ptr<Task> task, int priority) {
   }
 }
 
-starpu_task* Engine::describe(Task& task) {
+starpu_task* Engine::describe(Task& task, bool cpu_only) {
   static constexpr auto on_cpu = [](void** buffers, void* argument) {
     run_on_worker(buffers, argument, false);
   };
   static constexpr auto on_gpu = [](void** buffers, void* argument) {
     run_on_worker(buffers, argument, true);
   };
-  static starpu_codelet cpu_only = make_codelet(on_cpu, nullptr);
+  static starpu_codelet on_cpus = make_codelet(on_cpu, nullptr);
   static starpu_codelet anywhere = make_codelet(on_cpu, on_gpu);
 
   // StarPU mishandles a datum that appears twice in a task, so such accesses share a buffer.
@@ -92,8 +110,8 @@ starpu_task* Engine::describe(Task& task) {
 
   starpu_task* const description = starpu_task_create();
   // StarPU would try for ever to fit data into a device that is too small.
-  const bool suits_gpu = machine_.gpus > 0 && task.has_cuda_body() && bytes <= smallest_device_memory_ / 2;
-  description->cl = suits_gpu ? &anywhere : &cpu_only;
+  const bool suits_gpu = !cpu_only && machine_.gpus > 0 && task.has_cuda_body() && bytes <= smallest_device_memory_ / 2;
+  description->cl = suits_gpu ? &anywhere : &on_cpus;
   description->cl_arg = &task;
   description->callback_func = finish;
   description->callback_arg = &task;
@@ -114,33 +132,37 @@ starpu_task* Engine::describe(Task& task) {
 
 void Engine::run_on_worker(void** buffers, void* argument, bool on_gpu) {
   Task& task = *static_cast<Task*>(argument);
-  Engine& engine = *task.engine;
-  Failures::Pointer failure = engine.failures_.cancelling(task);
+  task.engine->execute(task, [=](const Task::Access& access) { return static_cast<Buffer*>(buffers[access.slot]); }, on_gpu);
+}
+
+template <class BufferOf>
+void Engine::execute(Task& task, BufferOf buffer_of, bool on_gpu) {
+  Failures::Pointer failure = failures_.cancelling(task);
   if (failure == nullptr) {
+    inside_brief_task = task.brief;
     try {
       thread_local std::vector<const Buffer*> in_order;
       in_order.clear();
-      for (const Task::Access& access : task.accesses)
-        in_order.push_back(static_cast<Buffer*>(buffers[access.slot]));
+      for (const Task::Access& access : task.accesses) in_order.push_back(buffer_of(access));
       if (on_gpu) {
         CudaContext cuda = device::current_context();
         const auto scratch = task.scratch_bytes > 0 ? device::allocate(task.scratch_bytes) : nullptr;
         task.run({in_order, scratch.get(), &cuda});
         device::check_launches(task.name());
       } else {
-        task.run(
-            {in_order, task.scratch_bytes > 0 ? engine.host_scratch(task.scratch_bytes) : nullptr, nullptr});
+        task.run({in_order, task.scratch_bytes > 0 ? host_scratch(task.scratch_bytes) : nullptr, nullptr});
       }
     } catch (...) {
-      engine.log_->debug("task '{}' threw; what depends on it is cancelled", task.name());
-      failure = engine.failures_.caught(task);
+      log_->debug("task '{}' threw; what depends on it is cancelled", task.name());
+      failure = failures_.caught(task);
     }
+    inside_brief_task = false;
   }
   Failures::mark_outputs(task, failure);
 }
 
 std::byte* Engine::host_scratch(std::size_t bytes) {
-  WorkerScratch& scratch = scratch_[starpu_worker_get_id()];
+  WorkerScratch& scratch = scratch_[starpu_worker_get_id() + 1];
   if (scratch.bytes < bytes) {
     scratch = {};
     scratch = {pool_->allocate(bytes), bytes};

@@ -41,6 +41,25 @@ void read_group(const fs::path& group, ContainerLimits& limits) {
   }
 }
 
+/// It looks at the first processor, not at those that are allowed, so that a mask does not change it.
+Hardware describe_hardware(hwloc_topology* topology) {
+  Hardware hardware;
+  for (hwloc_obj_t object = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0); object != nullptr; object = object->parent) {
+    if (hwloc_obj_type_is_dcache(object->type) != 0) hardware.cache_bytes = object->attr->cache.size;
+    if (object->type != HWLOC_OBJ_PACKAGE) continue;
+    const auto info = [&](const char* name) -> std::string {
+      const char* const value = hwloc_obj_get_info_by_name(object, name);
+      return value != nullptr ? value : "";
+    };
+    hardware.cpu = info("CPUModel");
+    hardware.cpu.erase(hardware.cpu.find_last_not_of(' ') + 1);
+    // Virtual machines give one name to many generations, and Arm processors have only a part number.
+    const std::string model = info("CPUModelNumber") + info("CPUPart");
+    if (!model.empty()) hardware.cpu += " (" + info("CPUFamilyNumber") + info("CPUImplementer") + "/" + model + ")";
+  }
+  return hardware;
+}
+
 }  // namespace
 
 ContainerLimits read_container_limits(const fs::path& root) {
@@ -73,9 +92,7 @@ Allowance find_allowance(hwloc_topology* topology, const hwloc_bitmap_s* affinit
   const auto cores = static_cast<double>(allowance.processors.size());
   allowance.cores = static_cast<int>(std::clamp(std::round(limits.cpus.value_or(cores)), 1.0, cores));
 
-  if (hwloc_obj_t package = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PACKAGE, 0)) {
-    if (const char* model = hwloc_obj_get_info_by_name(package, "CPUModel")) allowance.cpu_model = model;
-  }
+  allowance.hardware = describe_hardware(topology);
   const auto physical = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   allowance.memory = std::min(physical, limits.memory.value_or(physical));
   if (rlimit address_space{}; getrlimit(RLIMIT_AS, &address_space) == 0) {

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <tessera/profile.hpp>
+
 struct hwloc_topology;
 struct hwloc_bitmap_s;
 
@@ -22,7 +24,7 @@ ContainerLimits read_container_limits(const std::filesystem::path& root = "/");
 
 /// The part of the machine that the process may use.
 struct Allowance {
-  std::string cpu_model;
+  Hardware hardware;
   /// hwloc's logical index of one allowed hardware thread in each allowed core.
   std::vector<unsigned> processors;
   /// How many of those cores the quota can keep busy.

@@ -42,7 +42,7 @@ Index Submission::add_reduction(std::span<const DatumPointer> target, std::uniqu
 
   Buffer shape = target.front()->home;
   shape.stride = shape.rows;
-  Storage contribution(runtime, shape, untiled, untiled, Memory::uninitialized);
+  Storage contribution(runtime, shape, Partition(shape.rows), Partition(shape.cols), Memory::uninitialized);
   combine->engine = task->engine;
   combine->add_only(target, Mode::read_write);
   combine->add_only(contribution.tiles(), Mode::read);
@@ -63,10 +63,18 @@ const Machine& Runtime::machine() const {
   return engine_->machine();
 }
 
-void Runtime::enqueue(detail::Submission& submission, Priority priority) {
-  engine_->submit(std::move(submission.task), priority.value);
+std::shared_ptr<const Profile> Runtime::profile() {
+  return engine_->profile();
+}
+
+void Runtime::set_profile(Profile profile) {
+  engine_->set_profile(std::make_shared<const Profile>(std::move(profile)));
+}
+
+void Runtime::enqueue(detail::Submission& submission, TaskOptions options) {
+  engine_->submit(std::move(submission.task), options);
   for (detail::Submission::Reduction& reduction : submission.reductions) {
-    engine_->submit(std::move(reduction.combine), priority.value);
+    engine_->submit(std::move(reduction.combine), options);
     reduction.contribution.release();
   }
 }

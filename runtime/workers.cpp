@@ -1,11 +1,9 @@
 #include "runtime/workers.hpp"
 
 #include <cblas.h>
-#include <fcntl.h>
 #include <fmt/ranges.h>
 #include <sched.h>
 #include <starpu.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +13,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "runtime/cache_folder.hpp"
 #include "runtime/device.hpp"
 #include "runtime/limits.hpp"
 
@@ -47,15 +46,12 @@ class ScopedVariable {
 class BusFolder {
  public:
   explicit BusFolder(bool worth_keeping) {
-    const char* cache = std::getenv("XDG_CACHE_HOME");
-    const char* home = std::getenv("HOME");
-    if (worth_keeping && (cache != nullptr || home != nullptr)) {
-      path_ = (cache != nullptr ? fs::path(cache) : fs::path(home) / ".cache") / "tessera/bus";
+    if (const fs::path cache = cache_folder(); worth_keeping && !cache.empty()) {
+      path_ = cache / "bus";
       std::error_code ignored;
       fs::create_directories(path_, ignored);
-      if (access(path_.c_str(), W_OK) == 0) lock_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
-      if (lock_ >= 0) {
-        flock(lock_, LOCK_EX);
+      if (access(path_.c_str(), W_OK) == 0) {
+        lock_.emplace(path_);
         return;
       }
     }
@@ -72,14 +68,14 @@ class BusFolder {
   BusFolder& operator=(const BusFolder&) = delete;
   ~BusFolder() {
     std::error_code ignored;
-    lock_ >= 0 ? static_cast<void>(close(lock_)) : static_cast<void>(fs::remove_all(path_, ignored));
+    if (!lock_) fs::remove_all(path_, ignored);
   }
 
   const char* path() const { return path_.c_str(); }
 
  private:
   fs::path path_;
-  int lock_ = -1;
+  std::optional<FolderLock> lock_;
 };
 
 /// How many threads may call OpenBLAS at once.
@@ -95,7 +91,7 @@ Machine choose_machine(const RuntimeOptions& options, const Allowance& allowance
                                  fmt::join(policies, ", ")));
   }
   Machine machine;
-  machine.cpu_model = allowance.cpu_model;
+  machine.hardware = allowance.hardware;
   machine.cores = allowance.cores;
   machine.memory_limit = options.memory_limit.value_or(allowance.memory);
   machine.built_with_cuda = device::compiled;

@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 # tessera_test_program(NAME SOURCES ... LIBRARIES ...) builds bin/NAME; add_test decides how it is run.
 function(tessera_test_program name)
@@ -29,12 +28,12 @@ tessera_test_program(matrix_tests
 add_test(NAME matrix COMMAND matrix_tests)
 
 tessera_test_program(runtime_tests
-  SOURCES runtime/graph_test.cpp runtime/resources_test.cpp
+  SOURCES runtime/graph_test.cpp runtime/model_test.cpp runtime/resources_test.cpp
   LIBRARIES tessera_runtime PkgConfig::hwloc PkgConfig::OpenBLAS spdlog::spdlog)
 tessera_test_on_workers(runtime runtime_tests)
 
 tessera_test_program(codelet_tests
-  SOURCES codelets/cuda_bodies_test.cpp codelets/kernels_test.cpp
+  SOURCES codelets/cuda_bodies_test.cpp codelets/kernels_test.cpp codelets/sparse_kernels_test.cpp
   LIBRARIES tessera_codelets)
 if(TESSERA_CUDA)
   target_compile_definitions(codelet_tests PRIVATE TESSERA_WITH_CUDA)
@@ -49,13 +48,18 @@ tessera_test_on_workers(qr qr_tests --gtest_filter=-SparseQrData.*)
 add_test(NAME qr.real_matrices COMMAND qr_tests --gtest_filter=SparseQrData.*)
 set_tests_properties(qr.real_matrices PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED" LABELS large)
 
+tessera_test_program(product_tests
+  SOURCES scheduler/product_cases_test.cpp scheduler/product_property_test.cpp
+  LIBRARIES tessera::tessera)
+tessera_test_on_workers(product product_tests)
+
 tessera_test_program(command_tests
-  SOURCES apps/command_test.cpp
+  SOURCES apps/command_test.cpp apps/product_commands_test.cpp
   LIBRARIES tessera_matrix nlohmann_json::nlohmann_json)
 add_dependencies(command_tests tessera_command)
 add_test(NAME command COMMAND command_tests)
 
-foreach(name cholesky stencil least_squares)
+foreach(name cholesky conjugate_gradient least_squares stencil)
   add_test(NAME example.${name} COMMAND example_${name})
 endforeach()
 

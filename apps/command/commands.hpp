@@ -2,11 +2,18 @@
 
 #include <CLI/CLI.hpp>
 
+#include <tessera/runtime.hpp>
+
 namespace tessera::command {
 
 // Each adds its subcommand, which runs when parsing finishes and reports failure by throwing.
 void add_solve(CLI::App& app);
+void add_multiply(CLI::App& app);
+void add_calibrate(CLI::App& app);
 void add_generate(CLI::App& app);
 void add_info(CLI::App& app);
+
+/// The options of every command that computes with matrices from files.
+void add_arithmetic_options(CLI::App& command, RuntimeOptions& runtime, std::string& precision);
 
 }  // namespace tessera::command

@@ -13,6 +13,7 @@ namespace {
 struct Arguments {
   std::vector<Index> sides;
   BandShape band{.blocks_per_row = 5};
+  Index unknowns = 1;
   std::optional<Index> cols;
   std::pair<Index, Index> block = {1, 1};
   std::string output;
@@ -58,6 +59,13 @@ void add_generate(CLI::App& app) {
       return grid_problem<double>(sides, arguments->seed, memory_limit);
     });
   }
+
+  CLI::App& stencil = *generate.add_subcommand("stencil", "A symmetric positive definite 9-point or 27-point stencil");
+  stencil.add_option("SIDES", arguments->sides, "Nodes along each of two or three sides")->required();
+  stencil.add_option("--unknowns", arguments->unknowns, "Rows for each node, which makes blocks")->capture_default_str();
+  finish(stencil, arguments, [arguments](std::size_t memory_limit) {
+    return stencil_matrix<double>(arguments->sides, arguments->unknowns, arguments->seed, memory_limit);
+  });
 
   CLI::App& band = *generate.add_subcommand("band", "Dense blocks in a band along the diagonal");
   band.add_option("ROWS", arguments->band.rows)->required();

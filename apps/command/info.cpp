@@ -14,7 +14,7 @@ void add_info(CLI::App& app) {
   info.callback([json] {
     const Machine machine = Runtime().machine();
     Report{{{"version", version()},
-            {"cpu", machine.cpu_model},
+            {"cpu", machine.hardware.cpu},
             {"cores", machine.cores},
             {"threads", machine.threads},
             {"gpus", machine.gpus},
@@ -24,7 +24,7 @@ void add_info(CLI::App& app) {
             {"starpu", machine.starpu_version},
             {"blas", machine.blas}},
            {{"version", version()},
-            {"processor", machine.cpu_model},
+            {"processor", machine.hardware.cpu},
             {"CPU workers", fmt::format("{}, on {} available cores", machine.threads, machine.cores)},
             {"GPUs",
              fmt::format("{} (built {} CUDA)", machine.gpus, machine.built_with_cuda ? "with" : "without")},

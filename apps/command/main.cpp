@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <string>
@@ -6,6 +5,7 @@
 #include <tessera/runtime.hpp>
 
 #include "commands.hpp"
+#include "report.hpp"
 
 namespace {
 
@@ -13,9 +13,7 @@ constexpr int job_failed = 1;
 constexpr int bad_input = 2;
 
 int fail(int status, std::string message) {
-  std::replace_if(
-      message.begin(), message.end(), [](unsigned char c) { return c < ' '; }, ' ');
-  std::fprintf(stderr, "tessera: %s\n", message.c_str());
+  tessera::command::print_error(std::move(message));
   return status;
 }
 
@@ -24,6 +22,8 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "tessera " + tessera::version());
   app.require_subcommand(0, 1);
   tessera::command::add_solve(app);
+  tessera::command::add_multiply(app);
+  tessera::command::add_calibrate(app);
   tessera::command::add_generate(app);
   tessera::command::add_info(app);
   try {
@@ -31,11 +31,17 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   }
-  if (app.get_subcommands().empty()) throw CLI::RequiredError("a command (solve, generate or info)");
+  if (app.get_subcommands().empty()) throw CLI::RequiredError("a command (solve, multiply, calibrate, generate or info)");
   return std::fflush(stdout) == 0 ? 0 : fail(job_failed, "cannot write to standard output");
 }
 
 }  // namespace
+
+void tessera::command::add_arithmetic_options(CLI::App& command, RuntimeOptions& runtime, std::string& precision) {
+  command.add_option("--precision", precision, "Of the arithmetic")->check(CLI::IsMember({"double", "single"}))->capture_default_str();
+  command.add_option("--threads", runtime.threads, "CPU workers; by default one for each core");
+  command.add_option("--gpus", runtime.gpus, "GPUs; by default all, in a build with CUDA");
+}
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size then fails the write, as a full disk does.

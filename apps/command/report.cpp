@@ -16,6 +16,11 @@ bool is_standard_output(const std::string& path) {
 
 }  // namespace
 
+void print_error(std::string message) {
+  std::ranges::replace_if(message, [](unsigned char c) { return c < ' '; }, ' ');
+  std::fprintf(stderr, "tessera: %s\n", message.c_str());
+}
+
 void Report::print(bool as_json, const std::string& output_path) const {
   std::FILE* const stream = is_standard_output(output_path) ? stderr : stdout;
   if (as_json) {

@@ -18,4 +18,7 @@ struct Report {  // NOLINT(bugprone-exception-escape): the JSON library allocate
   void print(bool as_json, const std::string& output_path = {}) const;
 };
 
+/// One line on standard error, after the command's name.
+void print_error(std::string message);
+
 }  // namespace tessera::command

@@ -7,6 +7,7 @@
 #include <tessera/tessera.hpp>
 
 #include "commands.hpp"
+#include "files.hpp"
 #include "progress.hpp"
 #include "report.hpp"
 
@@ -145,17 +146,7 @@ Report solve(const Arguments& arguments, Runtime& runtime, MatrixFile& matrix,
 }
 
 void run(const Arguments& arguments) {
-  std::optional<OutputFile> output;
-  if (arguments.output) {
-    output.emplace(*arguments.output);
-    for (const std::string& input : {arguments.matrix, arguments.right_hand_side.value_or("")}) {
-      std::error_code missing;
-      if (std::filesystem::is_regular_file(input, missing) &&
-          std::filesystem::equivalent(input, *arguments.output, missing)) {
-        throw InputError(*arguments.output + ": the solution would overwrite an input; give -o another path");
-      }
-    }
-  }
+  const std::optional<OutputFile> output = open_output(arguments.output, {arguments.matrix, arguments.right_hand_side.value_or("")});
   Runtime runtime(arguments.runtime);
   Progress progress;
   progress.show("read");
@@ -170,12 +161,9 @@ void run(const Arguments& arguments) {
   // Refuses a vast and nearly empty matrix from its header, before any vector of its size is made.
   require_memory_for_qr(runtime, matrix.rows(), matrix.cols());
 
-  const bool single = arguments.precision == "single";
-  const bool complex = matrix.is_complex() || (b && b->is_complex());
-  const auto solve_in_type = complex ? (single ? solve<std::complex<float>> : solve<std::complex<double>>)
-                                     : (single ? solve<float> : solve<double>);
-  solve_in_type(arguments, runtime, matrix, b, output, progress)
-      .print(arguments.json, arguments.output.value_or(""));
+  in_scalar_type(matrix.is_complex() || (b && b->is_complex()), arguments.precision, [&]<class T>(T /*zero*/) {
+    return solve<T>(arguments, runtime, matrix, b, output, progress);
+  }).print(arguments.json, arguments.output.value_or(""));
 }
 
 }  // namespace
@@ -192,8 +180,6 @@ void add_solve(CLI::App& app) {
                   "The same, or a column of numbers; by default A times ones")
       ->type_name("FILE");
   solve.add_option("-o,--output", arguments->output, "Where to write X, as Matrix Market")->type_name("FILE");
-  solve.add_option("--threads", arguments->runtime.threads, "CPU workers; by default one for each core");
-  solve.add_option("--gpus", arguments->runtime.gpus, "GPUs; by default all, in a build with CUDA");
   solve.add_option("--ordering", arguments->ordering, "The order of elimination")
       ->check(CLI::IsMember(orderings()))
       ->capture_default_str();
@@ -202,9 +188,7 @@ void add_solve(CLI::App& app) {
   solve.add_option("--solution", arguments->solution, "Which solution, when there are many")
       ->check(CLI::IsMember({"min-norm", "basic"}))
       ->capture_default_str();
-  solve.add_option("--precision", arguments->precision, "Of the arithmetic")
-      ->check(CLI::IsMember({"double", "single"}))
-      ->capture_default_str();
+  add_arithmetic_options(solve, arguments->runtime, arguments->precision);
   solve.add_flag("--json", arguments->json, "Print the summary as JSON");
   solve.callback([arguments] { run(*arguments); });
 }

@@ -3,9 +3,11 @@
 #include <cmath>
 
 #include "codelets/qr/kernels.hpp"
-#include "codelets/qr/pack.hpp"
+#include "codelets/simd/pack.hpp"
 
 namespace tessera::qr::TESSERA_INSTRUCTION_SET {
+
+using simd::TESSERA_INSTRUCTION_SET::Pack;
 
 /// Makes the four reflectors of one block, in place in the block's storage (see Sweep).
 ///

@@ -4,7 +4,6 @@
 #include "codelets/qr/repair.hpp"
 #ifdef TESSERA_WITH_CUDA
 #include "codelets/qr/cuda_bodies.hpp"
-#include "codelets/qr/cuda_launch.hpp"
 #endif
 
 namespace tessera::qr {

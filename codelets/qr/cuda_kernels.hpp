@@ -1,22 +1,15 @@
 #pragma once
 
-// The device kernels of the tile codelets. They use nothing of CUDA but what a Block gives them, so tests
-// run this same source on host threads. A Block has
-//   columns, lanes, threads = columns × lanes (a power of two);
-//   index() of the block and thread() within it;
-//   sync(), a barrier;
-//   shared, with room for 4 × threads numbers.
+// The device kernels of the tile codelets. A kernel is a function of one Block; see codelets/cuda/launch.hpp.
 
-#include "codelets/qr/cuda_scalar.hpp"
+#include "codelets/cuda/launch.hpp"
 #include "codelets/qr/tiling.hpp"
 
-#ifdef __CUDACC__
-#define TESSERA_DEVICE __device__
-#else
-#define TESSERA_DEVICE
-#endif
-
 namespace tessera::qr::cuda {
+
+using namespace tessera::cuda;
+
+static_assert(block_size <= shared_per_thread);
 
 /// The tiles and reflectors of one sweep. `stair` starts at the sweep's first block.
 template <class N>

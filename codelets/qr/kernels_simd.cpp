@@ -1,19 +1,10 @@
-// Compiled once for each instruction set. Entry points are flattened, and the file is always optimised:
-// a shared inline function left out of line here could be the copy that the linker keeps for everyone.
+// Compiled once for each instruction set; see codelets/simd/instruction_sets.hpp.
 
 #include <algorithm>
 
 #include "codelets/qr/block_factorization.hpp"
 #include "codelets/qr/kernels.hpp"
-#include "codelets/qr/pack.hpp"
-
-#ifdef __SANITIZE_ADDRESS__
-#define TESSERA_UNROLL  // Instrumenting the unrolled loops takes minutes.
-#else
-#define TESSERA_UNROLL _Pragma("GCC unroll 4")
-#endif
-#define TESSERA_QUOTE(name) #name
-#define TESSERA_NAME_OF(name) TESSERA_QUOTE(name)
+#include "codelets/simd/instruction_sets.hpp"
 
 namespace tessera::qr::TESSERA_INSTRUCTION_SET {
 namespace {

@@ -2,13 +2,7 @@
 
 // How fronts, their triangles and their reflectors lie in memory. CPU and CUDA bodies share it.
 
-#include <tessera/types.hpp>
-
-#ifdef __CUDACC__
-#define TESSERA_SHARED __host__ __device__ inline
-#else
-#define TESSERA_SHARED inline
-#endif
+#include "codelets/cuda/scalar.hpp"
 
 namespace tessera::qr {
 

@@ -7,12 +7,6 @@ namespace tessera::detail {
 /// Throws InputError unless a sparse matrix can have these sizes.
 void check_dimensions(Index rows, Index cols);
 
-/// Throws InputError unless the pattern is valid and has this many entries.
-void check_sparse(const SparsePattern& pattern, std::size_t values);
-
-/// Throws InputError unless A X is defined and has the shape of Y.
-void check_product_sizes(const SparsePattern& A, Index x_rows, Index x_cols, Index y_rows, Index y_cols);
-
 template <class T>
 void check_view(MatrixView<T> view) {
   check_view(view.data(), view.rows(), view.cols(), view.stride(), sizeof(T));

@@ -34,7 +34,6 @@ class Random {
     }
   }
 
- private:
   std::uint64_t next() {
     std::uint64_t z = state_ += 0x9e3779b97f4a7c15;
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
@@ -42,6 +41,7 @@ class Random {
     return z ^ (z >> 31);
   }
 
+ private:
   std::uint64_t state_;
 };
 
@@ -69,6 +69,20 @@ Index count_nodes(std::span<const Index> sides) {
     nodes *= side;
   }
   return nodes;
+}
+
+/// Visits a node and those that touch it, even at a corner, in ascending order.
+template <class Visit>
+void for_each_neighbour(std::span<const Index> sides, Index node, Visit visit) {
+  const Index depth = sides.size() == 3 ? sides[2] : 1;
+  const Index x = node % sides[0];
+  const Index y = node / sides[0] % sides[1];
+  const Index z = node / sides[0] / sides[1];
+  for (Index k = std::max<Index>(z - 1, 0); k < std::min(z + 2, depth); ++k) {
+    for (Index j = std::max<Index>(y - 1, 0); j < std::min(y + 2, sides[1]); ++j) {
+      for (Index i = std::max<Index>(x - 1, 0); i < std::min(x + 2, sides[0]); ++i) visit(i + sides[0] * (j + sides[1] * k));
+    }
+  }
 }
 
 struct Range {
@@ -141,6 +155,42 @@ SparseMatrix<T> grid_problem(std::span<const Index> sides, std::uint64_t seed, s
 }
 
 template <Scalar T>
+SparseMatrix<T> stencil_matrix(std::span<const Index> sides, Index unknowns, std::uint64_t seed, std::size_t memory_limit) {
+  const Index nodes = count_nodes(sides);
+  if (unknowns < 1) throw InputError(fmt::format("a node must have at least 1 unknown, not {}", unknowns));
+  if (unknowns > max_dimension / nodes) refuse_large_grid();
+  const Index order = nodes * unknowns;
+  double entries = static_cast<double>(unknowns) * static_cast<double>(unknowns);
+  for (const Index side : sides) entries *= static_cast<double>(3 * side - 2);
+  require_memory(order, order, detail::sparse_bytes<T>(order, entries), memory_limit);
+
+  std::vector<Index> starts = {0};
+  std::vector<Index32> indices;
+  std::vector<T> values;
+  starts.reserve(order + 1);
+  indices.reserve(static_cast<std::size_t>(entries));
+  values.reserve(static_cast<std::size_t>(entries));
+  const std::uint64_t salt = Random(seed).next();
+  for (Index j = 0; j < order; ++j) {
+    std::size_t diagonal = 0;
+    Real<T> sum = 0;
+    for_each_neighbour(sides, j / unknowns, [&](Index node) {
+      for (Index i = node * unknowns; i < (node + 1) * unknowns; ++i) {
+        // An entry and its mirror image start from the same state.
+        const T drawn = Random(salt + std::min(i, j) * order + std::max(i, j)).entry<T>() - T(1);
+        if (i == j) diagonal = values.size();
+        if (i != j) sum += std::abs(std::real(drawn)) + std::abs(std::imag(drawn));
+        indices.push_back(static_cast<Index32>(i));
+        values.push_back(i > j ? drawn : conjugate(drawn));
+      }
+    });
+    values[diagonal] = sum + Real<T>(0.0625);
+    starts.push_back(std::ssize(values));
+  }
+  return {order, order, std::move(starts), std::move(indices), std::move(values)};
+}
+
+template <Scalar T>
 SparseMatrix<T> blocked_band(const BandShape& shape, std::uint64_t seed, std::size_t memory_limit) {
   detail::check_dimensions(shape.rows, shape.cols);
   if (std::min({shape.block_rows, shape.block_cols, shape.blocks_per_row}) < 1 ||
@@ -177,6 +227,7 @@ DenseMatrix<T> random_dense(Index rows, Index cols, std::uint64_t seed) {
 
 #define TESSERA_INSTANTIATE(T)                                                               \
   template SparseMatrix<T> grid_problem(std::span<const Index>, std::uint64_t, std::size_t); \
+  template SparseMatrix<T> stencil_matrix(std::span<const Index>, Index, std::uint64_t, std::size_t); \
   template SparseMatrix<T> blocked_band(const BandShape&, std::uint64_t, std::size_t);       \
   template DenseMatrix<T> random_dense(Index, Index, std::uint64_t);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)

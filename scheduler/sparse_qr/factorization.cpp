@@ -6,7 +6,7 @@
 
 #include "scheduler/sparse_qr/factorization_graph.hpp"
 #include "scheduler/sparse_qr/pass_graph.hpp"
-#include "scheduler/sparse_qr/stopwatch.hpp"
+#include "scheduler/stopwatch.hpp"
 
 namespace tessera::qr {
 namespace {

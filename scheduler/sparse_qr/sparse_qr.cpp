@@ -6,7 +6,7 @@
 
 #include "scheduler/sparse_qr/checks.hpp"
 #include "scheduler/sparse_qr/null_space.hpp"
-#include "scheduler/sparse_qr/stopwatch.hpp"
+#include "scheduler/stopwatch.hpp"
 
 namespace tessera {
 namespace {
@@ -71,7 +71,7 @@ class Solver {
 
   template <class Solve>
   DenseMatrix<T> finish(MatrixView<const T> B, Solve solve_now) {
-    qr::Stopwatch watch;
+    Stopwatch watch;
     factorization_.report("solve", 0);
     DenseMatrix<T> X = solve_now();
     qr::check_solution(X);

@@ -10,43 +10,10 @@
 #include <tessera/generate.hpp>
 
 #include "codelets/qr/bodies.hpp"
-#include "support/host_launcher.hpp"
-#ifdef TESSERA_WITH_CUDA
-#include <cuda_runtime_api.h>
-
-#include "codelets/qr/cuda_launch.hpp"
-#endif
+#include "support/places.hpp"
 
 namespace tessera::qr {
 namespace {
-
-struct OnHostThreads {
-  using Launcher = test::HostLauncher;
-  static bool present() { return true; }
-  static void* allocate(std::size_t bytes) { return std::malloc(bytes); }
-  static void free(void* memory) { std::free(memory); }
-  static void finish() {}
-};
-
-#ifdef TESSERA_WITH_CUDA
-struct OnDevice {
-  using Launcher = cuda::StreamLauncher;
-  static bool present() {
-    int devices = 0;
-    return cudaGetDeviceCount(&devices) == cudaSuccess && devices > 0;
-  }
-  static void* allocate(std::size_t bytes) {
-    void* memory = nullptr;
-    EXPECT_EQ(cudaMallocManaged(&memory, bytes, cudaMemAttachGlobal), cudaSuccess);
-    return memory;
-  }
-  static void free(void* memory) { cudaFree(memory); }
-  static void finish() {
-    EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess);
-    EXPECT_EQ(cudaGetLastError(), cudaSuccess);
-  }
-};
-#endif
 
 /// Runs both bodies of a codelet on equal copies of random data.
 template <class T, class Place>
@@ -190,12 +157,7 @@ class Comparison {
 template <class Place>
 class CudaBodies : public testing::Test {};
 
-#ifdef TESSERA_WITH_CUDA
-using Places = testing::Types<OnHostThreads, OnDevice>;
-#else
-using Places = testing::Types<OnHostThreads>;
-#endif
-TYPED_TEST_SUITE(CudaBodies, Places, );
+TYPED_TEST_SUITE(CudaBodies, test::Places, );
 
 template <class T, class Place>
 void compare() {

@@ -79,6 +79,23 @@ TEST(Generate, GridHasOneDifferenceForEachEdge) {
   EXPECT_EQ(copy_of(rows.view().column_values(46)), std::vector<float>{1});
 }
 
+TEST(Generate, StencilIsHermitianAndDiagonallyDominant) {
+  const SparseMatrix<Complex> A = stencil_matrix<Complex>(std::array<Index, 3>{4, 3, 2}, 2);
+  EXPECT_EQ(A.rows(), 48);
+  EXPECT_EQ(A.entries(), 4 * 10 * 7 * 4);
+  const SparseMatrix<Complex> image = adjoint(A.view());
+  EXPECT_EQ(copy_of(image.values()), copy_of(A.values()));
+  EXPECT_EQ(copy_of(image.view().row_indices), copy_of(A.view().row_indices));
+  for (Index j = 0; j < A.cols(); ++j) {
+    double excess = 0;
+    for (std::size_t k = 0; k < A.view().column(j).size(); ++k) {
+      const Complex value = A.view().column_values(j)[k];
+      excess += A.view().column(j)[k] == j ? value.real() : -std::abs(value);
+    }
+    EXPECT_GT(excess, 0);
+  }
+}
+
 TEST(Generate, BandHasAlignedBlocksAndRaggedEdges) {
   const auto A = blocked_band<double>({7, 7, 2, 2, 3});
   EXPECT_EQ(copy_of(A.view().column_starts), (std::vector<Index>{0, 4, 8, 15, 22, 29, 36, 39}));

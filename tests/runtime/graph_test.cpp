@@ -92,6 +92,51 @@ TEST_F(Graph, TilesOfABlockCoverItAndNothingElse) {
   }
 }
 
+TEST_F(Graph, TilesMayHaveAnySizes) {
+  std::vector<double> values(6);
+  Vector<double> x(runtime, values, Partition::at({0, 1, 4, 6}));
+  for (Index k = 0; k < x.tiles(); ++k) runtime.submit(add, k + 1, x.tile(k));
+  runtime.wait(x);
+  EXPECT_THAT(values, ElementsAre(1, 2, 2, 2, 3, 3));
+  EXPECT_EQ(x.partition().tile_of(3), 1);
+  EXPECT_EQ(Partition::at({0, 4, 6}), Partition(6, 4));
+  EXPECT_NE(x.partition(), Partition(6, 2));
+  EXPECT_THAT(refusal([] { Partition::at({0, 2, 2}); }), HasSubstr("ascend"));
+  EXPECT_THAT(refusal([&] { Vector<double>(runtime, values, Partition(5)); }), HasSubstr("do not fit"));
+}
+
+TEST_F(Graph, BriefTaskRunsOnTheCallerOnlyIfItsDataAreReady) {
+  std::thread::id where;
+  std::promise<void> gate;
+  const Codelet hold("hold", [opened = gate.get_future().share()](InOut<double> x) {
+    opened.wait();
+    x[0] += 1;
+  });
+  const Codelet twice("twice", [&](InOut<double> x, Scratch<double> space) {
+    where = std::this_thread::get_id();
+    x[0] += space[0] = x[0];
+  });
+  Vector<double> x(runtime, 1);
+  runtime.submit(hold, x);
+  runtime.submit({.brief = true}, twice, x, 1);
+  gate.set_value();
+  runtime.wait(x);
+  EXPECT_NE(where, std::this_thread::get_id());
+  runtime.submit({.brief = true}, twice, x, 1);
+  EXPECT_EQ(where, std::this_thread::get_id());
+  runtime.submit(add, 1, x);
+  runtime.wait(x);
+  EXPECT_EQ(x.values()[0], 5);
+
+  // Its exception still goes to the wait, and cancels what follows.
+  runtime.submit({.brief = true}, fail, x);
+  runtime.submit({.brief = true}, twice, x, 1);
+  EXPECT_THROW(runtime.wait(x), std::domain_error);
+  EXPECT_EQ(x.values()[0], 5);
+  runtime.submit({.brief = true}, Codelet("nest", [&] { runtime.submit(add, 1, x); }));
+  EXPECT_THAT(refusal<Error>([&] { runtime.wait(); }), HasSubstr("cannot submit"));
+}
+
 TEST_F(Graph, TasksSeeWhatTheCallerWritesAfterAWait) {
   Vector<double> x(runtime, 1);
   Vector<double> copies(runtime, 16, 1);

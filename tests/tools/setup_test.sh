@@ -33,10 +33,12 @@ mkdir bin
 PATH=$work/bin:$PATH
 program bin/id 'echo 1000'
 program bin/sudo "touch '$work/asked'; exit 1"
-program bin/dpkg-query 'printf installed'
+in_set_up "packages_for run; packages_for test"
+tr ' ' '\n' <output | sed 's/$/ installed/' >packages
+program bin/dpkg-query "cat '$work/packages'"
 in_set_up 'install_packages run test'
 [[ ! -e asked ]]
-program bin/dpkg-query 'case "$*" in *libmetis-dev | *libgtest-dev) ;; *) printf installed ;; esac'
+sed -i -e '/libmetis-dev/d' -e '/libgtest-dev/s/installed/not-installed/' packages
 if in_set_up 'install_packages run test'; then exit 1; fi
 expect "apt-get install libmetis-dev libgtest-dev"
 

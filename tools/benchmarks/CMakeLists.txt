@@ -13,4 +13,21 @@ target_link_libraries(bench_qr_suitesparse PRIVATE
 add_executable(bench_tasks tasks.cpp)
 target_link_libraries(bench_tasks PRIVATE tessera::tessera PkgConfig::StarPU OpenMP::OpenMP_CXX)
 
-add_custom_target(benchmarks DEPENDS bench_qr_tessera bench_qr_suitesparse bench_tasks)
+# Eigen and the plain loop are compiled here, so they get every instruction of this machine.
+tessera_find_library(rsb rsb.h)
+find_package(Eigen3 REQUIRED NO_MODULE)
+add_executable(bench_spmv spmv.cpp spmv_peers.cpp)
+target_compile_options(bench_spmv PRIVATE -O3 -march=native)
+target_link_libraries(bench_spmv PRIVATE tessera::tessera fmt::fmt external::rsb Eigen3::Eigen OpenMP::OpenMP_CXX)
+
+set(TESSERA_MKL_ROOT "" CACHE PATH "A prefix with MKL's include and lib folders, to make it a peer")
+if(TESSERA_MKL_ROOT)
+  target_sources(bench_spmv PRIVATE spmv_mkl.cpp)
+  target_compile_definitions(bench_spmv PRIVATE BENCH_WITH_MKL)
+  # After the system's folders, so that nothing else in the prefix is picked up.
+  target_compile_options(bench_spmv PRIVATE -idirafter${TESSERA_MKL_ROOT}/include)
+  target_link_libraries(bench_spmv PRIVATE
+    -Wl,${TESSERA_MKL_ROOT}/lib/libmkl_rt.so,-rpath,/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}:${TESSERA_MKL_ROOT}/lib)
+endif()
+
+add_custom_target(benchmarks DEPENDS bench_qr_tessera bench_qr_suitesparse bench_spmv bench_tasks)

@@ -7,7 +7,7 @@ die() {
   exit 1
 }
 
-# packages_for JOB prints the packages of one job: run, test, lint or bundle.
+# packages_for JOB prints the packages of one job: run, test, bench, lint or bundle.
 packages_for() {
   case $1 in
     run)
@@ -15,14 +15,11 @@ packages_for() {
         libsuitesparse-dev libmetis-dev libspdlog-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
       ;;
     test) echo libgtest-dev libgmock-dev liblapacke-dev ;;
+    bench) echo librsb-dev libeigen3-dev ;;
     lint) echo git jq clang-format clang-tidy shellcheck libomp-dev ;;
     bundle) echo patchelf ;;
     *) die "unknown job '$1'" ;;
   esac
-}
-
-is_installed() {
-  [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
 }
 
 # install_packages JOB... installs what those jobs lack, and asks for root only if something is missing.
@@ -31,10 +28,11 @@ install_packages() {
     say "this is not a Debian system, so no packages are installed; docs/building.md lists the dependencies"
     return
   fi
-  local job package missing=() as_root=()
+  local job package installed missing=() as_root=()
+  installed=$'\n'$(dpkg-query -W -f '${Package} ${db:Status-Status}\n')$'\n'
   for job in "$@"; do
     for package in $(packages_for "$job"); do
-      is_installed "$package" || missing+=("$package")
+      [[ $installed == *$'\n'"$package installed"$'\n'* ]] || missing+=("$package")
     done
   done
   ((${#missing[@]} > 0)) || return 0

@@ -87,6 +87,55 @@ class DenseMatrix {
   std::vector<T> values_;
 };
 
+/// A matrix or vector with any distance between its rows and between its columns, in memory that someone else
+/// owns. Vectors, spans and the two types above convert to it.
+template <class T>
+class StridedView {
+  using Element = std::remove_const_t<T>;
+
+ public:
+  StridedView() = default;
+  /// Entry (i, j) is data[i * row_step + j * col_step]. Steps may be negative.
+  StridedView(T* data, Index rows, Index cols, Index row_step, Index col_step)
+      : data_(data), rows_(rows), cols_(cols), row_step_(row_step), col_step_(col_step) {}
+
+  static StridedView vector(T* data, Index size, Index step) { return {data, size, 1, step, 1}; }
+  static StridedView row_major(T* data, Index rows, Index cols) { return {data, rows, cols, cols, 1}; }
+
+  template <std::convertible_to<std::span<T>> Range>
+  StridedView(Range&& values)  // NOLINT(bugprone-forwarding-reference-overload): the concept excludes copies
+      : StridedView(vector(std::data(values), std::ssize(values), 1)) {}
+  template <class U>
+  requires std::same_as<U, T> || std::same_as<U, Element> StridedView(MatrixView<U> view)
+      : StridedView(view.data(), view.rows(), view.cols(), 1, view.stride()) {}
+  StridedView(DenseMatrix<Element>& matrix) : StridedView(matrix.view()) {}
+  StridedView(const DenseMatrix<Element>& matrix) requires std::is_const_v<T> : StridedView(matrix.view()) {}
+
+  operator StridedView<const T>() const requires(!std::is_const_v<T>) {
+    return {data_, rows_, cols_, row_step_, col_step_};
+  }
+
+  T* data() const { return data_; }
+  Index rows() const { return rows_; }
+  Index cols() const { return cols_; }
+  Index row_step() const { return row_step_; }
+  Index col_step() const { return col_step_; }
+  T& operator()(Index i, Index j) const { return data_[i * row_step_ + j * col_step_]; }
+
+  StridedView transposed() const { return {data_, cols_, rows_, col_step_, row_step_}; }
+  StridedView row_range(Index first, Index count) const {
+    return {count > 0 && cols_ > 0 ? data_ + first * row_step_ : data_, count, cols_, row_step_, col_step_};
+  }
+  StridedView column_range(Index first, Index count) const { return transposed().row_range(first, count).transposed(); }
+
+ private:
+  T* data_ = nullptr;
+  Index rows_ = 0;
+  Index cols_ = 0;
+  Index row_step_ = 1;
+  Index col_step_ = 1;
+};
+
 /// The Euclidean norm, without overflow or underflow on the way. Not finite if an entry is not.
 template <Scalar T>
 double norm(std::span<const T> values);

@@ -17,6 +17,12 @@ template <Scalar T>
 SparseMatrix<T> grid_problem(std::span<const Index> sides, std::uint64_t seed = 1,
                              std::size_t memory_limit = no_memory_limit);
 
+/// The 9-point or 27-point stencil on a grid with two or three sides, with `unknowns` rows for each node, all
+/// coupled. The first side runs fastest. It is Hermitian, diagonally dominant and positive definite.
+template <Scalar T>
+SparseMatrix<T> stencil_matrix(std::span<const Index> sides, Index unknowns = 1, std::uint64_t seed = 1,
+                               std::size_t memory_limit = no_memory_limit);
+
 struct BandShape {
   Index rows = 0;
   Index cols = 0;

@@ -50,7 +50,7 @@ DenseMatrix<T> read_dense(const std::filesystem::path& path, const ReadOptions& 
   return MatrixFile(path, options).read_dense<T>();
 }
 
-/// A Matrix Market file to be written, gzipped if its name ends in ".gz". Construct it before the work
+/// A file to be written, as Matrix Market unless it is text, and gzipped if its name ends in ".gz". Construct it before the work
 /// whose result it is to hold, so that a bad path costs nothing.
 class OutputFile {
  public:
@@ -63,6 +63,8 @@ class OutputFile {
   void write(SparseView<T> A) const;
   template <Scalar T>
   void write(MatrixView<const T> A) const;
+  /// The same for any text.
+  void write_text(std::string_view text) const;
 
   template <Scalar T>
   void write(MatrixView<T> A) const {

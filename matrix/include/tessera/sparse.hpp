@@ -24,6 +24,13 @@ struct SparsePattern {
   void validate() const;
 };
 
+namespace detail {
+/// Throws InputError unless the pattern is valid and has this many entries.
+void check_sparse(const SparsePattern& pattern, std::size_t values);
+/// Throws InputError unless A X is defined and has the shape of Y.
+void check_product_sizes(const SparsePattern& A, Index x_rows, Index x_cols, Index y_rows, Index y_cols);
+}  // namespace detail
+
 /// A compressed sparse column matrix in memory that someone else owns.
 template <Scalar T>
 struct SparseView : SparsePattern {

@@ -46,6 +46,9 @@ bool is_finite(T value) {
   return std::isfinite(std::real(value)) && std::isfinite(std::imag(value));
 }
 
+/// What is applied in place of a matrix: itself, its transpose, or its conjugate transpose.
+enum class Operation : std::uint8_t { none, transpose, adjoint };
+
 /// The number of pieces of size `piece` that cover `total`.
 constexpr Index divide_up(Index total, Index piece) {
   return total / piece + (total % piece != 0 ? 1 : 0);

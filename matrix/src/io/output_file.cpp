@@ -59,6 +59,12 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
   io::check_writable(path_);
 }
 
+void OutputFile::write_text(std::string_view text) const {
+  io::FileWriter file(path_);
+  file.write(text);
+  file.commit();
+}
+
 template <Scalar T>
 void OutputFile::write(SparseView<T> A) const {
   detail::check_sparse(A, A.values.size());

@@ -12,9 +12,6 @@
 
 namespace tessera {
 
-/// A tile size that leaves a dimension in one piece.
-inline constexpr Index untiled = std::numeric_limits<Index>::max();
-
 /// Whether the runtime clears the memory that it allocates. Data that is first used as Out need not be.
 enum class Fill { zeros, none };
 
@@ -47,25 +44,28 @@ class TiledMatrix {
   TiledMatrix() = default;
 
   /// In the runtime's memory. Throws MemoryError if that would pass the runtime's limit.
-  TiledMatrix(Runtime& runtime, Index rows, Index cols, Index tile_rows, Index tile_cols,
-              Fill fill = Fill::zeros)
-      : storage_(runtime, {nullptr, rows, cols, rows, sizeof(T)}, tile_rows, tile_cols,
+  TiledMatrix(Runtime& runtime, const Partition& rows, const Partition& cols, Fill fill = Fill::zeros)
+      : storage_(runtime, {nullptr, rows.size(), cols.size(), rows.size(), sizeof(T)}, rows, cols,
                  fill == Fill::zeros ? detail::Memory::zeroed : detail::Memory::uninitialized) {}
+  TiledMatrix(Runtime& runtime, Index rows, Index cols, Index tile_rows, Index tile_cols, Fill fill = Fill::zeros)
+      : TiledMatrix(runtime, Partition(rows, tile_rows), Partition(cols, tile_cols), fill) {}
 
   /// Over the caller's memory, which must outlive it. Throws InputError if any of that memory is
   /// registered already, unless both registrations are of const elements.
-  TiledMatrix(Runtime& runtime, MatrixView<T> view, Index tile_rows, Index tile_cols)
+  TiledMatrix(Runtime& runtime, MatrixView<T> view, const Partition& rows, const Partition& cols)
       : storage_(runtime,
-                 {const_cast<std::remove_const_t<T>*>(view.data()), view.rows(), view.cols(), view.stride(),
-                  sizeof(T)},
-                 tile_rows, tile_cols,
-                 std::is_const_v<T> ? detail::Memory::callers_read_only : detail::Memory::callers) {}
+                 {const_cast<std::remove_const_t<T>*>(view.data()), view.rows(), view.cols(), view.stride(), sizeof(T)},
+                 rows, cols, std::is_const_v<T> ? detail::Memory::callers_read_only : detail::Memory::callers) {}
+  TiledMatrix(Runtime& runtime, MatrixView<T> view, Index tile_rows, Index tile_cols)
+      : TiledMatrix(runtime, view, Partition(view.rows(), tile_rows), Partition(view.cols(), tile_cols)) {}
 
   Index rows() const { return storage_.whole().rows; }
   Index cols() const { return storage_.whole().cols; }
   /// The number of tiles down and across. An empty dimension has one empty tile.
-  Index row_tiles() const { return std::max<Index>(1, divide_up(rows(), storage_.tile_rows())); }
-  Index col_tiles() const { return std::max<Index>(1, divide_up(cols(), storage_.tile_cols())); }
+  Index row_tiles() const { return storage_.rows().tiles(); }
+  Index col_tiles() const { return storage_.cols().tiles(); }
+  const Partition& row_partition() const { return storage_.rows(); }
+  const Partition& col_partition() const { return storage_.cols(); }
 
   Tile<T> tile(Index i, Index j) { return Tile<T>(storage_.tile(i, j)); }
   Tile<const T> tile(Index i, Index j) const { return Tile<const T>(storage_.tile(i, j)); }
@@ -81,6 +81,7 @@ class TiledMatrix {
   void release() { storage_.release(); }
 
   std::span<const detail::DatumPointer> data_handles() const { return storage_.tiles(); }
+  const detail::Storage& storage() const { return storage_; }
 
  private:
   detail::Storage storage_;
@@ -99,8 +100,13 @@ class Vector : private TiledMatrix<T> {
       : Matrix(runtime, size, 1, tile_size, 1, fill) {}
   Vector(Runtime& runtime, std::span<T> values, Index tile_size = untiled)
       : Matrix(runtime, MatrixView<T>(values.data(), static_cast<Index>(values.size()), 1), tile_size, 1) {}
+  Vector(Runtime& runtime, const Partition& partition, Fill fill = Fill::zeros)
+      : Matrix(runtime, partition, Partition(1), fill) {}
+  Vector(Runtime& runtime, std::span<T> values, const Partition& partition)
+      : Matrix(runtime, MatrixView<T>(values.data(), static_cast<Index>(values.size()), 1), partition, Partition(1)) {}
 
   Index size() const { return Matrix::rows(); }
+  const Partition& partition() const { return Matrix::row_partition(); }
   Index tiles() const { return Matrix::row_tiles(); }
   Tile<T> tile(Index i) { return Matrix::tile(i, 0); }
   Tile<const T> tile(Index i) const { return Matrix::tile(i, 0); }
@@ -111,6 +117,23 @@ class Vector : private TiledMatrix<T> {
 
   using Matrix::data_handles;
   using Matrix::release;
+  using Matrix::storage;
+};
+
+/// A parameter that takes a whole Vector or TiledMatrix. TiledRef<const T> only reads it.
+template <class T>
+class TiledRef {
+ public:
+  template <class Data>
+  requires std::same_as<const typename Data::Element, const T> &&
+      (std::is_const_v<T> || !(std::is_const_v<Data> || std::is_const_v<typename Data::Element>)) &&
+      requires(Data& data) { data.storage(); }
+  TiledRef(Data& data) : storage_(&data.storage()) {}
+
+  const detail::Storage& storage() const { return *storage_; }
+
+ private:
+  const detail::Storage* storage_;
 };
 
 /// Any C++ value, ordered between tasks as a tile is. It stays in host memory, so only CPU bodies take one.

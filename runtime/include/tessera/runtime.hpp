@@ -7,6 +7,7 @@
 
 #include <tessera/codelet.hpp>
 #include <tessera/data.hpp>
+#include <tessera/profile.hpp>
 
 namespace tessera {
 
@@ -19,11 +20,13 @@ struct RuntimeOptions {
   std::optional<std::size_t> memory_limit{};
   /// StarPU's scheduling policy: lws, ws, prio, eager, dmda or dmdas.
   std::string policy = "lws";
+  /// The file of calibrated costs. By default Profile::default_path.
+  std::optional<std::filesystem::path> profile{};
 };
 
 /// What a runtime found and took.
 struct Machine {
-  std::string cpu_model;
+  Hardware hardware;
   /// Cores that the process may use.
   int cores = 0;
   int threads = 0;
@@ -36,9 +39,21 @@ struct Machine {
   std::string blas;
 };
 
-/// Among tasks that are ready, a higher priority runs first. The default is 0.
+struct TaskOptions {
+  /// Among tasks that are ready, a higher priority runs first.
+  int priority = 0;
+  /// The task is too short to repay a worker. If no unfinished task uses its data, and they are in host
+  /// memory, it runs inside submit. Its body may not submit, and other threads' submissions wait for it.
+  bool brief = false;
+  /// It does not go to a GPU, even if its codelet has a CUDA body.
+  bool cpu_only = false;
+};
+
+/// Short for TaskOptions with only a priority.
 struct Priority {
   int value = 0;
+
+  operator TaskOptions() const { return {.priority = value}; }
 };
 
 /// The workers that run tasks. A process has one at a time. Its methods may be called from any thread.
@@ -55,23 +70,29 @@ class Runtime {
 
   const Machine& machine() const;
 
+  /// The calibrated costs, read on first use. A file that cannot be used is logged as a warning, and leaves
+  /// planners with their built-in estimates.
+  std::shared_ptr<const Profile> profile();
+  /// Plans made from now on use this one.
+  void set_profile(Profile profile);
+
   /// Queues one task, with an argument for each parameter of the codelet. It blocks only while
   /// thousands of tasks are already queued.
   template <class... Parameters, class... Arguments>
   requires(detail::Parameter<Parameters>::template accepts<Arguments>&&...) void submit(
-      Priority priority, const Codelet<void(Parameters...)>& codelet, Arguments&&... arguments) {
+      TaskOptions options, const Codelet<void(Parameters...)>& codelet, Arguments&&... arguments) {
     auto task = std::make_unique<typename Codelet<void(Parameters...)>::Task>(codelet.bodies_);
     auto& typed = *task;
     typed.engine = engine_.get();
     detail::Submission submission{*this, std::move(task), {}};
     typed.bind(submission, arguments...);
-    enqueue(submission, priority);
+    enqueue(submission, options);
   }
 
   template <class... Parameters, class... Arguments>
   requires(detail::Parameter<Parameters>::template accepts<Arguments>&&...) void submit(
       const Codelet<void(Parameters...)>& codelet, Arguments&&... arguments) {
-    submit(Priority{}, codelet, std::forward<Arguments>(arguments)...);
+    submit(TaskOptions{}, codelet, std::forward<Arguments>(arguments)...);
   }
 
   /// Waits for every task, and brings all data back to host memory. Rethrows the first exception that
@@ -85,7 +106,7 @@ class Runtime {
  private:
   friend class detail::Storage;
 
-  void enqueue(detail::Submission& submission, Priority priority);
+  void enqueue(detail::Submission& submission, TaskOptions options);
   void wait_for(std::span<const detail::DatumPointer> data);
 
   std::shared_ptr<detail::Engine> engine_;

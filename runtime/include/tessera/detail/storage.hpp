@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include <tessera/types.hpp>
+#include <tessera/partition.hpp>
 
 namespace tessera {
 class Runtime;
@@ -29,14 +29,22 @@ struct Buffer {
   std::size_t bytes() const { return static_cast<std::size_t>(rows * cols) * element_bytes; }
 };
 
-enum class Memory { callers, callers_read_only, zeroed, uninitialized };
+enum class Memory {
+  callers,
+  callers_read_only,
+  /// The caller's, for one synchronous call. It may be registered already, since no task is using it.
+  lent,
+  lent_read_only,
+  zeroed,
+  uninitialized,
+};
 
 /// A tiled array that is registered with a runtime. Vector, TiledMatrix and Object are typed faces of it.
 class Storage {
  public:
   Storage() = default;
   /// whole.data and whole.stride count only for the caller's memory.
-  Storage(Runtime& runtime, Buffer whole, Index tile_rows, Index tile_cols, Memory memory);
+  Storage(Runtime& runtime, Buffer whole, Partition rows, Partition cols, Memory memory);
   /// One empty tile that stands for `object` and keeps it alive.
   Storage(Runtime& runtime, std::shared_ptr<void> object);
   Storage(Storage&& other) noexcept { swap(other); }
@@ -49,8 +57,8 @@ class Storage {
   void release();
 
   const Buffer& whole() const { return whole_; }
-  Index tile_rows() const { return tile_rows_; }
-  Index tile_cols() const { return tile_cols_; }
+  const Partition& rows() const { return rows_; }
+  const Partition& cols() const { return cols_; }
   /// Column by column.
   std::span<const DatumPointer> tiles() const { return tiles_; }
   const DatumPointer& tile(Index i, Index j) const;
@@ -62,9 +70,9 @@ class Storage {
   std::shared_ptr<Engine> engine_;
   std::shared_ptr<std::byte> allocation_;
   Buffer whole_;
-  Index tile_rows_ = 1;
-  Index tile_cols_ = 1;
-  bool borrowed_ = false;
+  Partition rows_;
+  Partition cols_;
+  bool in_regions_ = false;
   std::vector<DatumPointer> tiles_;
 };
 

@@ -53,6 +53,7 @@ class Task {
   std::size_t scratch_bytes = 0;
   /// Its place in the order of submission.
   std::uint64_t number = 0;
+  bool brief = false;
 };
 
 /// One call of submit while its arguments are being bound: the task, and what its reductions add.

@@ -2,9 +2,17 @@
 
 #include <cmath>
 
-#include "codelets/qr/layout.hpp"
+#include <tessera/types.hpp>
 
-namespace tessera::qr::cuda {
+#ifdef __CUDACC__
+#define TESSERA_SHARED __host__ __device__ inline
+#define TESSERA_DEVICE __device__
+#else
+#define TESSERA_SHARED inline
+#define TESSERA_DEVICE
+#endif
+
+namespace tessera::cuda {
 
 /// std::complex for device code, with the same layout.
 template <class R>
@@ -12,6 +20,7 @@ struct Complex {
   R re;
   R im;
 
+  friend TESSERA_SHARED bool operator==(Complex a, Complex b) { return a.re == b.re && a.im == b.im; }
   friend TESSERA_SHARED Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
   friend TESSERA_SHARED Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
   friend TESSERA_SHARED Complex operator*(Complex a, R b) { return {a.re * b, a.im * b}; }
@@ -60,4 +69,14 @@ TESSERA_SHARED R magnitude_of(Complex<R> x) {
   return std::hypot(x.re, x.im);
 }
 
-}  // namespace tessera::qr::cuda
+template <class Block, std::floating_point R>
+TESSERA_DEVICE void add_atomically(Block& block, R& target, R value) {
+  block.add(target, value);
+}
+template <class Block, class R>
+TESSERA_DEVICE void add_atomically(Block& block, Complex<R>& target, Complex<R> value) {
+  block.add(target.re, value.re);
+  block.add(target.im, value.im);
+}
+
+}  // namespace tessera::cuda

@@ -4,8 +4,17 @@
 
 #include <tessera/types.hpp>
 
+#ifdef __SANITIZE_ADDRESS__
+// Instrumenting the unrolled loops takes minutes.
+#define TESSERA_UNROLL
+#define TESSERA_UNROLL_FULLY
+#else
+#define TESSERA_UNROLL _Pragma("GCC unroll 4")
+#define TESSERA_UNROLL_FULLY _Pragma("GCC unroll 8")
+#endif
+
 // Each instruction set has its own copy of this, so the linker cannot mix them.
-namespace tessera::qr::TESSERA_INSTRUCTION_SET {
+namespace tessera::simd::TESSERA_INSTRUCTION_SET {
 
 /// N real or complex numbers in vector registers.
 template <class T, int N>
@@ -22,6 +31,55 @@ struct Pack {
   static Pack zero() { return {Native{}}; }
   static Pack load(const T* source) { return {*reinterpret_cast<const Unaligned*>(source)}; }
   void store(T* target) const { *reinterpret_cast<Unaligned*>(target) = reals; }
+
+  /// The first n numbers, and zeros after them. It reads no further.
+  template <int n>
+  static Pack load_first(const T* source) {
+    if constexpr (n == N) {
+      return load(source);
+    } else if constexpr (n == 0) {
+      return zero();
+    } else if constexpr (n * parts == 1) {
+      return {Native{*source}};
+    } else if constexpr (n <= N / 2) {
+      return join(Half::template load_first<n>(source), Half::zero(), Indices());
+    } else {
+      return join(Half::load(source), Half::template load_first<n - N / 2>(source + N / 2), Indices());
+    }
+  }
+
+  /// Adds the first n lanes to memory, and touches nothing after them.
+  template <int n>
+  void add_first_to(T* target) const {
+    if constexpr (n == N) {
+      (load(target) + *this).store(target);
+    } else if constexpr (n * parts == 1) {
+      *target += reals[0];
+    } else if constexpr (n > 0) {
+      half<0>().template add_first_to<(n < N / 2 ? n : N / 2)>(target);
+      if constexpr (n > N / 2) half<1>().template add_first_to<n - N / 2>(target + N / 2);
+    }
+  }
+
+  /// Lane i from address(i).
+  template <class Address>
+  static Pack gather(Address address) {
+    return gather(address, Indices());
+  }
+
+  T sum() const {
+    if constexpr (N * parts == 2) {
+      return N == 1 ? (*this)[0] : T(reals[0] + reals[1]);
+    } else {
+      return (half<0>() + half<1>()).sum();
+    }
+  }
+
+  /// Also true where infinities of both signs meet.
+  bool has_nan() const {
+    const T total = sum();
+    return __builtin_isunordered(std::real(total), std::imag(total));
+  }
 
   T operator[](int lane) const {
     if constexpr (is_complex<T>) {
@@ -92,6 +150,23 @@ struct Pack {
   }
 
  private:
+  using Half = Pack<T, (N * parts > 2 ? N / 2 : N)>;
+
+  template <int... i>
+  static Pack join(const Half& low, const Half& high, std::integer_sequence<int, i...> /*indices*/) {
+    return {__builtin_shufflevector(low.reals, high.reals, i...)};
+  }
+  template <int which>
+  auto half() const {
+    return [&]<int... i>(std::integer_sequence<int, i...> /*indices*/) {
+      return Half{__builtin_shufflevector(reals, reals, (which * N * parts / 2 + i)...)};
+    }(typename Half::Indices());
+  }
+  template <class Address, int... i>
+  static Pack gather(Address address, std::integer_sequence<int, i...> /*indices*/) {
+    return {Native{reinterpret_cast<const Real<T>*>(address(i / parts))[i % parts]...}};
+  }
+
   /// -1 for the real (0) or the imaginary (1) parts of complex numbers, and 1 elsewhere.
   template <int part, int... i>
   static Native signs(std::integer_sequence<int, i...> /*indices*/) {
@@ -121,4 +196,4 @@ struct Pack {
   }
 };
 
-}  // namespace tessera::qr::TESSERA_INSTRUCTION_SET
+}  // namespace tessera::simd::TESSERA_INSTRUCTION_SET

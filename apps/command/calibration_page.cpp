@@ -1,0 +1,130 @@
+#include "calibration_page.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <tessera/error.hpp>
+
+namespace tessera::command {
+namespace {
+
+constexpr std::string_view head = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Tessera calibration</title>
+<style>
+:root { color-scheme: light dark; --ink: #1c2330; --page: #fff; --faint: #dde1e8; --cache: #0b62c4; --memory: #c2510c }
+@media (prefers-color-scheme: dark) {
+  :root { --ink: #dfe3ea; --page: #14171c; --faint: #343a45; --cache: #6cb2ff; --memory: #ffa062 }
+}
+body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--page); margin: 2em auto; max-width: 1400px; padding: 0 1em }
+p { max-width: 60em }
+section { display: grid; grid-template-columns: repeat(auto-fill, minmax(200px, 1fr)); gap: 1em }
+figure { margin: 0 } figcaption { font-weight: 600; overflow-wrap: anywhere }
+svg text { font-size: 10px; fill: var(--ink) } svg line { stroke: var(--faint) }
+polyline { fill: none; stroke: currentColor; stroke-width: 1.5 } circle { fill: currentColor }
+circle.useful { fill: none; stroke: currentColor } .cache { color: var(--cache) } .memory { color: var(--memory) }
+</style></head><body>
+<h1>Tessera calibration</h1>
+)";
+
+constexpr std::string_view legend = R"(<p>Each plot shows one format's rate on one worker, in stored entries a nanosecond, against the stored
+entries in a row. Twice the rate is Gflop/s for one real vector. <b class="cache">Blue is in the cache</b> and
+<b class="memory">orange is from memory</b>, with every worker busy. Dots are samples, rings are the useful rates
+where padding makes them differ, and lines are the fits of <i>a + b / (c + entries)</i>; a level line is a fit that
+fell back to a constant. Point at a dot or a line for its figures.</p>
+)";
+
+std::string escaped(std::string_view text) {
+  std::string html;
+  for (const char c : text) html += std::string_view("<>&\"'").find(c) == std::string_view::npos ? std::string(1, c) : fmt::format("&#{};", int{c});
+  return html;
+}
+
+struct Series {
+  std::string name;
+  const Profile::Entry* entry;
+};
+using Figures = std::map<std::string, std::vector<Series>>;
+
+/// Sizes from 1 to 256 on a logarithmic scale, and rates from 0 to `top`.
+class Plot {
+ public:
+  explicit Plot(double top) : top_(top) {}
+
+  std::string axes() const {
+    std::string svg;
+    for (const double rate : {0.0, top_ / 2, top_}) {
+      svg += fmt::format(R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/><text x="{3}" y="{4:.1f}" text-anchor="end">{5:.3g}</text>)",
+                         x(1), x(256), y(rate), x(1) - 4, y(rate) + 3, rate);
+    }
+    for (const double size : {1, 4, 16, 64, 256}) svg += fmt::format(R"(<text x="{}" y="134" text-anchor="middle">{}</text>)", x(size), size);
+    return svg;
+  }
+
+  std::string draw(const Series& series) const {
+    const Law& law = series.entry->law;
+    std::string svg = fmt::format(R"(<g class="{}"><polyline points=")", series.name.ends_with("/memory") ? "memory" : "cache");
+    constexpr int segments = 24;
+    for (int k = 0; k <= segments; ++k) {
+      const double size = std::exp(std::lerp(std::log(std::max(law.smallest, 1.0)), std::log(std::max(law.largest, 1.0)), 1.0 * k / segments));
+      svg += fmt::format("{:.1f},{:.1f} ", x(size), y(law(size)));
+    }
+    svg += fmt::format(R"("><title>{}: a = {:.3g}, b = {:.3g}, c = {:.3g}</title></polyline>)", escaped(series.name), law.a, law.b, law.c);
+    for (const Sample& sample : series.entry->samples) {
+      svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.5"><title>{:.3g} a row: raw rate {:.3g}, fill {:.3g}, useful rate {:.3g}</title></circle>)",
+                         x(sample.size), y(sample.rate), sample.size, sample.rate, sample.fill, sample.useful_rate());
+      if (sample.fill > 1.02) svg += fmt::format(R"(<circle class="useful" cx="{:.1f}" cy="{:.1f}" r="2"/>)", x(sample.size), y(sample.useful_rate()));
+    }
+    return svg + "</g>";
+  }
+
+ private:
+  static double x(double size) { return 28 + 20 * std::log2(std::clamp(size, 1.0, 256.0)); }
+  double y(double rate) const { return 120 - 112 * std::clamp(rate / top_, 0.0, 1.0); }
+
+  double top_;
+};
+
+/// The plots of a section share their scale, so that formats can be compared.
+std::string section(const std::string& title, const Figures& figures) {
+  double highest = 1e-6;
+  for (const auto& [format, all] : figures) {
+    for (const Series& series : all) {
+      highest = std::max(highest, series.entry->law(series.entry->law.largest));
+      for (const Sample& sample : series.entry->samples) highest = std::max(highest, sample.rate);
+    }
+  }
+  const double unit = std::pow(10, std::floor(std::log10(highest)));
+  const Plot plot(std::ceil(highest / unit) * unit);
+  std::string html = "<h2>" + escaped(title) + "</h2>\n<section>\n";
+  for (const auto& [format, all] : figures) {
+    html += fmt::format(R"(<figure><figcaption>{0}</figcaption><svg viewBox="0 0 200 140" role="img" aria-label="Rates of {0}">{1})", escaped(format), plot.axes());
+    for (const Series& series : all) html += plot.draw(series);
+    html += "</svg></figure>\n";
+  }
+  return html + "</section>\n";
+}
+
+}  // namespace
+
+std::string calibration_page(const Profile& profile) {
+  // Names are FAMILY/TYPE/FORMAT/OPERATION, and then perhaps where the data are.
+  std::map<std::pair<bool, std::string>, Figures> sections;
+  for (const auto& [name, entry] : profile.entries()) {
+    std::array<std::string, 4> parts;
+    std::size_t part = 0;
+    for (const char c : name) {
+      if (c == '/') ++part;
+      if (c != '/' && part < parts.size()) parts[part] += c;
+    }
+    sections[{parts[3] == "conversion", fmt::format("{}, {}: {}", parts[0], parts[1], parts[3])}][parts[2]].push_back({name, &entry});
+  }
+  std::string html = fmt::format("{}<p>{}, with {} of last-level cache.</p>\n{}", head, escaped(profile.hardware().cpu),
+                                 format_bytes(static_cast<double>(profile.hardware().cache_bytes)), legend);
+  for (const auto& [key, figures] : sections) html += section(key.second, figures);
+  return html + "</body></html>\n";
+}
+
+}  // namespace tessera::command

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <complex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tessera/io.hpp>
+
+namespace tessera::command {
+
+/// Checks, before the work, that the result can be written and would replace none of the inputs.
+inline std::optional<OutputFile> open_output(const std::optional<std::string>& path, const std::vector<std::string>& inputs) {
+  if (!path) return std::nullopt;
+  for (const std::string& input : inputs) {
+    std::error_code missing;
+    if (std::filesystem::is_regular_file(input, missing) && std::filesystem::equivalent(input, *path, missing)) {
+      throw InputError(*path + ": the result would overwrite an input; give it another path");
+    }
+  }
+  return OutputFile(*path);
+}
+
+/// Calls run with a zero of the scalar type that the files and --precision ask for.
+template <class Run>
+auto in_scalar_type(bool complex, const std::string& precision, Run run) {
+  const bool single = precision == "single";
+  if (complex) return single ? run(std::complex<float>()) : run(std::complex<double>());
+  return single ? run(0.0F) : run(0.0);
+}
+
+}  // namespace tessera::command

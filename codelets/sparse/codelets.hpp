@@ -1,0 +1,39 @@
+#pragma once
+
+#include <tessera/codelet.hpp>
+
+#include "codelets/sparse/conversion.hpp"
+#include "codelets/sparse/operands.hpp"
+#include "codelets/sparse/substitution.hpp"
+
+namespace tessera::sparse {
+
+/// Every codelet of sparse products. Where a list of tiles is not one array, because the task runs on
+/// another memory node, the body first copies it to the start of its scratch space.
+template <class T>
+struct Codelets {
+  template <class Y>
+  using Multiply = Codelet<void(Product<T>, In<std::byte> storage, Placement, List<In<T>> x, Placement, Y, Scratch<T>)>;
+  template <class Y>
+  using Gather = Codelet<void(T beta, In<Range> windows, Index first_window, List<In<T>> parts, Placement, Y)>;
+
+  /// The two sweeps of a conversion.
+  Codelet<void(InOut<Object<Conversion<T>>>)> measure_band;
+  Codelet<void(In<Object<Conversion<T>>>, Out<std::byte> storage)> fill_band;
+
+  /// One band's product, with a beta of 0 and with any other.
+  Multiply<Out<T>> multiply;
+  Multiply<InOut<T>> multiply_add;
+  /// A tile of y ← beta y + the parts of it that bands have computed. Part k has the rows
+  /// windows[first_window + k], and lies as y does.
+  Gather<Out<T>> gather;
+  Gather<InOut<T>> gather_add;
+
+  Codelet<void(Band, In<std::byte> storage, Out<Real<T>> sums)> sum_moduli;
+  Codelet<void(Substitution, In<std::byte> storage, In<T> tiles, List<InOut<T>> x, Scratch<T>)> substitute;
+};
+
+template <class T>
+const Codelets<T>& codelets();
+
+}  // namespace tessera::sparse

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "codelets/sparse/conversion.hpp"
+
+namespace tessera::sparse {
+
+/// What the first sweep learns of a group of rows, or of one row for slices.
+struct Extent {
+  std::uint32_t steps = 0;
+  /// The least and the greatest column at which a step starts.
+  Index32 low = 0;
+  Index32 high = 0;
+};
+
+/// Makes the groups of a piece that covers these rows and columns, and sets the piece's counts and its
+/// width of index.
+Outline make_groups(std::span<const Extent> extents, Range rows, Range cols, Piece& piece);
+
+}  // namespace tessera::sparse

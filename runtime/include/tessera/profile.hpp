@@ -1,0 +1,91 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tessera {
+
+/// One measurement of a kernel, on a matrix with `size` stored entries in each row.
+struct Sample {
+  double size = 0;
+  /// Stored entries over true ones.
+  double fill = 1;
+  /// Stored entries a nanosecond, on one worker.
+  double rate = 0;
+
+  double useful_rate() const { return rate / fill; }
+};
+
+/// rate = a + b / (c + size), for sizes from `smallest` to `largest`. A constant has b = 0.
+struct Law {
+  double a = 1;
+  double b = 0;
+  double c = 0;
+  double smallest = 1;
+  double largest = 1;
+
+  /// Outside the range, the rate at its nearer end.
+  double operator()(double size) const;
+  /// Positive over the range, with no pole in it, and not falling as the size grows.
+  bool is_physical() const;
+};
+
+/// Least squares by Gauss-Newton from a linearised start. Samples that are not positive, and lone spikes, are
+/// left out. If the best iterate is not physical, the law is the median rate. Throws InputError if no sample is left.
+Law fit_law(std::span<const Sample> samples);
+
+/// The median of the positive values, which a spike or a step of the clock does not move. Throws InputError if there is none.
+double typical_value(std::vector<double> values);
+
+/// What a profile is valid for.
+struct Hardware {
+  /// The processor's name, with its family and model numbers.
+  std::string cpu;
+  /// The last-level cache of one core, shared or not. Zero if it is unknown.
+  std::size_t cache_bytes = 0;
+
+  bool operator==(const Hardware&) const = default;
+};
+
+/// The laws that calibration has fitted on one kind of machine, and their file.
+class Profile {
+ public:
+  struct Entry {
+    Law law;
+    std::vector<Sample> samples;
+  };
+  using Entries = std::map<std::string, Entry, std::less<>>;
+
+  /// TESSERA_PROFILE, or a file for this hardware in the user's cache folder. Empty if there is no such folder.
+  static std::filesystem::path default_path(const Hardware& hardware);
+
+  /// Reads the file. A missing one gives no entries; so does a damaged or foreign one, with a problem().
+  Profile(std::filesystem::path path, Hardware hardware);
+
+  const std::filesystem::path& path() const { return path_; }
+  const Hardware& hardware() const { return hardware_; }
+  const Entries& entries() const { return entries_; }
+  /// Null if it has not been calibrated.
+  const Law* find(std::string_view name) const;
+  /// Why the file could not be used, in one line that names it; or empty.
+  const std::string& problem() const { return problem_; }
+
+  /// Makes the file's folder. Throws InputError if the file cannot be written, or has a problem and
+  /// `replace_unusable` is not set.
+  void prepare_to_store(bool replace_unusable) const;
+  /// Adds entries to what the file holds now, and replaces it in one step. Other processes may do the same
+  /// at once, and no entry is lost. Throws as prepare_to_store does.
+  void store(const Entries& entries, bool replace_unusable = false);
+
+ private:
+  std::filesystem::path path_;
+  Hardware hardware_;
+  Entries entries_;
+  std::string problem_;
+};
+
+}  // namespace tessera

@@ -1,0 +1,37 @@
+#include <tessera/partition.hpp>
+
+#include <fmt/core.h>
+
+#include <functional>
+
+#include <tessera/error.hpp>
+
+namespace tessera {
+
+Partition::Partition(Index size, Index tile_size) : size_(size), tile_size_(tile_size) {
+  if (size < 0) throw InputError(fmt::format("a size cannot be negative, as {} is", size));
+  if (tile_size < 1) throw InputError(fmt::format("a tile size must be at least 1, not {}", tile_size));
+}
+
+Partition Partition::at(std::vector<Index> bounds) {
+  if (bounds.empty() || bounds.front() != 0 || std::ranges::adjacent_find(bounds, std::greater_equal()) != bounds.end()) {
+    throw InputError("the bounds of tiles must start at 0 and ascend strictly");
+  }
+  Partition partition(bounds.back());
+  if (bounds.size() > 2) partition.bounds_ = std::move(bounds);
+  return partition;
+}
+
+Index Partition::tile_of(Index index) const {
+  return bounds_.empty() ? index / tile_size_ : std::ranges::upper_bound(bounds_, index) - bounds_.begin() - 1;
+}
+
+bool Partition::operator==(const Partition& other) const {
+  if (tiles() != other.tiles()) return false;
+  for (Index tile = 1; tile <= tiles(); ++tile) {
+    if (start(tile) != other.start(tile)) return false;
+  }
+  return true;
+}
+
+}  // namespace tessera

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <tessera/sparse_format.hpp>
+
+namespace tessera {
+
+enum class Symmetry : std::uint8_t {
+  /// The entries are the whole matrix. If it turns out to be symmetric or Hermitian, that may be used.
+  as_given,
+  /// The entries are either triangle of such a matrix, or all of it.
+  symmetric,
+  hermitian,
+};
+
+/// None of these changes a result beyond rounding, except `symmetry`.
+struct ProductOptions {
+  Symmetry symmetry = Symmetry::as_given;
+  /// How many products will repay the conversion, and what most of them are.
+  double expected_products = 1000;
+  Index right_hand_sides = 1;
+  Operation operation = Operation::none;
+  /// These overrule the planner.
+  std::optional<SparseFormat> format{};
+  std::optional<Index> bands{};
+};
+
+/// What the planner expects of one format, on one worker.
+struct FormatEstimate {
+  SparseFormat format;
+  /// Stored slots over the entries that they hold.
+  double fill = 1;
+  double product_seconds = 0;
+  double conversion_seconds = 0;
+};
+
+struct ProductSummary {
+  SparseFormat format;
+  /// As converted, not as estimated.
+  double fill = 1;
+  std::size_t bytes = 0;
+  Index bands = 0;
+  /// Whether the estimate for this format rests on a profile rather than on built-in figures.
+  bool calibrated = false;
+  /// The formats that were weighed, the cheapest for the expected products first.
+  std::vector<FormatEstimate> candidates;
+  /// For planning and conversion.
+  double seconds = 0;
+};
+
+}  // namespace tessera

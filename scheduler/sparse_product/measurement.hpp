@@ -1,0 +1,31 @@
+#pragma once
+
+#include <tessera/runtime.hpp>
+
+#include "scheduler/sparse_product/costs.hpp"
+
+namespace tessera::sparse {
+
+/// Times conversions and products on generated blocked bands.
+class Measurer {
+ public:
+  explicit Measurer(Runtime& runtime);
+
+  /// The samples of each subject, for several widths of band. The subjects share a type and a format.
+  std::vector<std::vector<Sample>> measure(std::span<const Subject> subjects);
+  /// A rough forecast for one subject.
+  static double seconds_for(const Machine& machine, const Subject& subject);
+
+ private:
+  template <class T>
+  class Specimen;
+  template <class T>
+  std::vector<std::vector<Sample>> measure_in(std::span<const Subject> subjects);
+
+  Runtime& runtime_;
+  /// Room for enough copies of one band to overflow the cache. Copying a band is far quicker than generating
+  /// a matrix of that size, and the memory is touched only once.
+  std::vector<Vector<std::byte>> slots_;
+};
+
+}  // namespace tessera::sparse

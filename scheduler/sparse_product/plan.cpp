@@ -1,0 +1,147 @@
+#include "scheduler/sparse_product/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "codelets/sparse/layout.hpp"
+
+namespace tessera::sparse {
+namespace {
+
+constexpr double nanosecond = 1e-9;
+/// What calibration's regular bands cannot show: a mispredicted end of a group, and an entry in a ragged one.
+constexpr double misprediction_seconds = 3 * nanosecond;
+constexpr double careful_seconds = 2 * nanosecond;
+
+void check_options(const PlanRequest& request) {
+  const ProductOptions& options = request.options;
+  if (!(options.expected_products >= 0)) {
+    throw InputError(fmt::format("the expected number of products cannot be {}", options.expected_products));
+  }
+  if (options.right_hand_sides < 1 || options.bands.value_or(1) < 1) {
+    throw InputError("the numbers of right-hand sides and of bands must be at least 1");
+  }
+}
+
+std::vector<SparseFormat> allowed_formats(const PlanRequest& request) {
+  std::vector<SparseFormat> formats = sparse_formats(request.type.complex, false);
+  if (request.blocks_only) {
+    std::erase_if(formats, [](const SparseFormat& format) { return format.layout != Layout::blocks; });
+  } else if (request.pattern.rows == request.pattern.cols) {
+    std::ranges::copy(sparse_formats(request.type.complex, true), std::back_inserter(formats));
+  }
+  if (!request.options.format) return formats;
+  const std::string name = name_of(*request.options.format);
+  std::erase_if(formats, [&](const SparseFormat& format) { return name_of(format) != name; });
+  if (formats.empty() || (formats[0].one_triangle && !request.is_symmetric())) {
+    throw InputError(fmt::format(
+        "the format {} cannot hold this matrix: blocks have sides of 1, 2, 3, 4, 6 or 8, which are equal for "
+        "complex numbers; one triangle needs a symmetric or Hermitian matrix; and solves need blocks",
+        name));
+  }
+  return formats;
+}
+
+class Planner {
+ public:
+  Planner(const PlanRequest& request, const Costs& costs)
+      : request_(request),
+        costs_(costs),
+        survey_(request.pattern),
+        rows_(static_cast<double>(std::max<Index>(request.pattern.rows, 1))),
+        entries_(static_cast<double>(std::max<Index>(request.pattern.entries(), 1))) {}
+
+  /// The subject of a product with this many vectors, and how many such products that makes.
+  std::pair<Subject, double> subject_for(const SparseFormat& format) const {
+    const Index batch = request_.type.complex ? 4 : 8;
+    const Index vectors = request_.options.right_hand_sides;
+    if (vectors >= batch / 2) return {{request_.type, format, Work::batch}, static_cast<double>(divide_up(vectors, batch))};
+    const bool forward = request_.options.operation == Operation::none || format.one_triangle;
+    return {{request_.type, format, forward ? Work::forward : Work::transposed}, static_cast<double>(vectors)};
+  }
+
+  FormatEstimate estimate(const SparseFormat& format) const {
+    const double fill = survey_.fill(format);
+    const double slots = fill * (format.one_triangle ? std::min(entries_, (entries_ + rows_) / 2) : entries_);
+    const double size = slots / rows_;
+    auto [subject, passes] = subject_for(format);
+    const double from_memory = costs_.share_from_memory(rows_ * subject.bytes_per_row(size));
+    double nanoseconds = from_memory < 1 ? (1 - from_memory) * slots / costs_.rate(subject, size) : 0;
+    subject.cached = false;
+    if (from_memory > 0) nanoseconds += from_memory * slots / costs_.rate(subject, size);
+
+    const int height = group_rows(format);
+    const double ragged_rows = format.layout == Layout::slices ? 0 : request_.pattern.rows % height;
+    const double seconds = nanoseconds * nanosecond + rows_ / height * survey_.irregularity(format) * misprediction_seconds +
+                           ragged_rows * size * careful_seconds;
+    // Conversion works on each entry, and hardly on padding.
+    subject.work = Work::conversion;
+    return {format, fill, passes * seconds, slots / fill * (0.85 + 0.15 * fill) / costs_.rate(subject, size) * nanosecond};
+  }
+
+  /// Bands of equal predicted cost: a row costs its entries, and as much again as the law's overhead.
+  Partition cut(const FormatEstimate& chosen) const {
+    const std::vector<Index>& units = survey_.unit_entries();
+    const Index bands = std::min(request_.options.bands.value_or(count_bands(chosen.product_seconds)), std::ssize(units));
+    if (bands <= 1) return Partition(request_.pattern.rows);
+
+    const Subject subject = subject_for(chosen.format).first;
+    const double size = chosen.fill * entries_ / rows_;
+    const double row_time = size / costs_.rate(subject, size);
+    const double slope = std::clamp(2 * size / costs_.rate(subject, 2 * size) - row_time, row_time / 8, row_time);
+    const double row_overhead = (row_time - slope) / slope * entries_ / rows_;
+
+    std::vector<double> before(units.size() + 1);
+    for (std::size_t u = 0; u < units.size(); ++u) before[u + 1] = before[u] + static_cast<double>(units[u]) + row_unit * row_overhead + 1e-3;
+    std::vector<Index> bounds = {0};
+    for (Index band = 1; band < bands; ++band) {
+      const double target = before.back() * static_cast<double>(band) / static_cast<double>(bands);
+      Index unit = std::lower_bound(before.begin() + 1, before.end() - 1, target) - before.begin();
+      if (target - before[unit - 1] < before[unit] - target) --unit;
+      if (unit * row_unit > bounds.back() && unit < std::ssize(units)) bounds.push_back(unit * row_unit);
+    }
+    bounds.push_back(request_.pattern.rows);
+    return Partition::at(std::move(bounds));
+  }
+
+ private:
+  /// One band for each worker, if sharing saves more than it costs. Long products get up to four each, so that
+  /// a slow worker holds the others up less.
+  Index count_bands(double seconds) const {
+    const double workers = request_.workers;
+    if (seconds * (1 - 1 / workers) < brief_seconds) return 1;
+    const double each = std::clamp(std::floor(seconds / workers / 4e-3), 1.0, 4.0);
+    return static_cast<Index>(std::min(workers * each, std::floor(seconds / (brief_seconds / 5))));
+  }
+
+  const PlanRequest& request_;
+  const Costs& costs_;
+  Survey survey_;
+  double rows_;
+  double entries_;
+};
+
+}  // namespace
+
+Plan make_plan(const PlanRequest& request, const Costs& costs) {
+  check_options(request);
+  const Planner planner(request, costs);
+  Plan plan;
+  for (const SparseFormat& format : allowed_formats(request)) plan.candidates.push_back(planner.estimate(format));
+
+  const double products = std::min(request.options.expected_products, 1e15);
+  std::ranges::stable_sort(plan.candidates, {}, [&](const FormatEstimate& estimate) {
+    return estimate.conversion_seconds + products * estimate.product_seconds;
+  });
+  if (!request.options.format && (!plan.candidates[0].format.one_triangle || !request.is_symmetric())) {
+    std::erase_if(plan.candidates, [](const FormatEstimate& estimate) { return estimate.format.one_triangle; });
+  }
+  plan.calibrated = costs.is_calibrated(planner.subject_for(plan.candidates[0].format).first);
+  plan.bands = planner.cut(plan.candidates[0]);
+  return plan;
+}
+
+}  // namespace tessera::sparse

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+
+#include <tessera/partition.hpp>
+#include <tessera/product_options.hpp>
+
+#include "scheduler/sparse_product/costs.hpp"
+#include "scheduler/sparse_product/survey.hpp"
+
+namespace tessera::sparse {
+
+/// Waking workers and waiting for them takes about this long, so a shorter job is better done at once.
+inline constexpr double brief_seconds = 250e-6;
+
+struct Plan {
+  /// The chosen one is first.
+  std::vector<FormatEstimate> candidates;
+  bool calibrated = false;
+  Partition bands;
+};
+
+struct PlanRequest {
+  SparsePattern pattern;
+  NumberType type;
+  ProductOptions options;
+  int workers = 1;
+  bool blocks_only = false;
+  /// Whether one triangle can stand for the matrix. Checking takes a pass, so it is asked only if that would win.
+  std::function<bool()> is_symmetric;
+};
+
+/// Throws InputError for a bad option.
+Plan make_plan(const PlanRequest& request, const Costs& costs);
+
+}  // namespace tessera::sparse

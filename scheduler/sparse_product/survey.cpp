@@ -1,0 +1,150 @@
+#include "scheduler/sparse_product/survey.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "codelets/sparse/layout.hpp"
+
+namespace tessera::sparse {
+namespace {
+
+constexpr std::array<int, 6> sides = {1, 2, 3, 4, 6, 8};
+
+int position_of(int side) {
+  return static_cast<int>(std::ranges::find(sides, side) - sides.begin());
+}
+
+struct Entry {
+  Index32 row;
+  Index32 column;
+};
+
+/// A run of row_unit rows in the sample, and the first of its entries by column.
+struct Unit {
+  Index first_row = 0;
+  int draws = 0;
+  std::vector<Entry> entries;
+};
+
+/// Covers a unit's entries with blocks of every shape and with diagonals, as a conversion would, and counts.
+class Cover {
+  /// A lane for each width.
+  using Widths = Index32 __attribute__((vector_size(32)));
+
+ public:
+  explicit Cover(std::span<const Entry> entries) {
+    for (auto& starts : open_diagonals_) starts.fill(std::numeric_limits<Index32>::min());
+    for (const Entry entry : entries) add(entry);
+  }
+
+  int blocks(int height, int width, int group) const { return groups_[height][group].blocks[width]; }
+  int diagonals(int group) const { return diagonals_[group]; }
+
+ private:
+  struct Group {
+    Widths start = Widths{} - slice_rows;
+    Widths blocks{};
+  };
+
+  void add(Entry entry) {
+    const Widths reach = entry.column - Widths{1, 2, 3, 4, 6, 8, 8, 8};
+    const auto row = static_cast<unsigned>(entry.row);
+#pragma GCC unroll 6
+    for (std::size_t height = 0; height < sides.size(); ++height) {
+      Group& group = groups_[height][row / sides[height]];
+      const Widths opens = group.start <= reach;
+      group.start = (opens & entry.column) | (~opens & group.start);
+      group.blocks -= opens;
+    }
+    const Index32 start = entry.column - entry.row % slice_rows;
+    diagonals_[row / slice_rows] += std::exchange(open_diagonals_[row / slice_rows][start & (slice_rows - 1)], start) != start ? 1 : 0;
+  }
+
+  std::array<std::array<Group, row_unit>, sides.size()> groups_;
+  std::array<std::array<Index32, slice_rows>, row_unit / slice_rows> open_diagonals_{};
+  std::array<int, row_unit / slice_rows> diagonals_{};
+};
+
+/// Calls visit(steps, the same of the group before or -1, cell) for each group of each format, where
+/// cell(tally) is that format's number in a tally.
+template <class Visit>
+void for_each_group(const Cover& cover, Visit visit) {
+  for (int h = 0; h < std::ssize(sides); ++h) {
+    for (int w = 0; w < std::ssize(sides); ++w) {
+      for (int g = 0; g < row_unit / sides[h]; ++g) {
+        visit(cover.blocks(h, w, g), g > 0 ? cover.blocks(h, w, g - 1) : -1, [=](Survey::Tally& tally) -> double& { return tally.blocks[h][w]; });
+      }
+    }
+  }
+  for (int g = 0; g < row_unit / slice_rows; ++g) {
+    visit(cover.diagonals(g), g > 0 ? cover.diagonals(g - 1) : -1, [](Survey::Tally& tally) -> double& { return tally.diagonals; });
+  }
+}
+
+double number_for(const SparseFormat& format, const Survey::Tally& tally) {
+  return format.layout == Layout::diagonals ? tally.diagonals : tally.blocks[position_of(format.block_rows)][position_of(format.block_cols)];
+}
+
+}  // namespace
+
+Survey::Survey(const SparsePattern& A) : unit_entries_(divide_up(A.rows, row_unit)) {
+  if (A.entries() == 0) return;
+  // Drawing entries, not rows, gives each unit the chance that its share of the work deserves. Steps of the
+  // golden ratio spread the draws, and fall in step with no period of the matrix.
+  const Index units = std::ssize(unit_entries_);
+  const Index draws = std::clamp<Index>(units / 24, 8, 96);
+  const auto quota = static_cast<std::size_t>(std::clamp<Index>(3 * A.entries() / units, 64, 4096));
+  std::vector<Unit> sample(1);
+  std::vector<std::uint8_t> place(units);
+  for (Index draw = 0; draw < draws; ++draw) {
+    const double share = std::fmod(0.5 + static_cast<double>(draw) * std::numbers::phi, 1);
+    const Index unit = A.row_indices[static_cast<Index>(share * static_cast<double>(A.entries() - 1))] / row_unit;
+    if (place[unit] == 0) {
+      place[unit] = static_cast<std::uint8_t>(sample.size());
+      sample.push_back({unit * row_unit, 0, {}});
+      sample.back().entries.reserve(quota);
+    }
+    ++sample[place[unit]].draws;
+  }
+
+  for (Index j = 0; j < A.cols; ++j) {
+    for (const Index32 i : A.column(j)) {
+      const auto unit = static_cast<std::uint32_t>(i) / static_cast<std::uint32_t>(row_unit);
+      ++unit_entries_[unit];
+      if (place[unit] == 0) continue;
+      std::vector<Entry>& entries = sample[place[unit]].entries;
+      entries.push_back({static_cast<Index32>(i - unit * row_unit), static_cast<Index32>(j)});
+      if (entries.size() == quota) place[unit] = 0;
+    }
+  }
+
+  for (Unit& unit : std::span(sample).subspan(1)) {
+    const double weight = unit.draws / static_cast<double>(unit.entries.size());
+    whole_.entries += unit.draws;
+    for_each_group(Cover(unit.entries), [&](int steps, int before, auto cell) {
+      cell(whole_) += weight * steps;
+      if (before >= 0) cell(pairs_) += weight;
+      if (before >= 0 && steps != before) cell(changes_) += weight;
+    });
+    if (A.rows != A.cols) continue;
+    std::erase_if(unit.entries, [&](Entry entry) { return entry.column > unit.first_row + entry.row; });
+    triangle_.entries += weight * static_cast<double>(unit.entries.size());
+    for_each_group(Cover(unit.entries), [&](int steps, int /*before*/, auto cell) { cell(triangle_) += weight * steps; });
+  }
+}
+
+double Survey::fill(const SparseFormat& format) const {
+  // Sorting keeps the padding of slices to a few percent, whatever the matrix.
+  if (format.layout == Layout::slices) return 1.03;
+  const Tally& tally = format.one_triangle && triangle_.entries > 0 ? triangle_ : whole_;
+  return tally.entries > 0 ? number_for(format, tally) * values_per_step(format) / tally.entries : 1;
+}
+
+double Survey::irregularity(const SparseFormat& format) const {
+  // Slices are sorted by length where rows differ.
+  const double pairs = format.layout == Layout::slices ? 0 : number_for(format, pairs_);
+  return pairs > 0 ? number_for(format, changes_) / pairs : 0;
+}
+
+}  // namespace tessera::sparse

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include <tessera/sparse.hpp>
+#include <tessera/sparse_format.hpp>
+
+namespace tessera::sparse {
+
+/// What one pass over a pattern, and a closer look at a sample of its rows, says about each format.
+class Survey {
+ public:
+  explicit Survey(const SparsePattern& A);
+
+  /// Stored slots over the entries that they hold.
+  double fill(const SparseFormat& format) const;
+  /// The share of groups whose length differs from the last one's, which a processor cannot foresee.
+  double irregularity(const SparseFormat& format) const;
+  /// The entries in each run of row_unit rows.
+  const std::vector<Index>& unit_entries() const { return unit_entries_; }
+
+  /// Sums over the sample. A unit that was drawn once adds 1 to the entries of the whole matrix.
+  struct Tally {
+    double entries = 0;
+    /// By the position of each side in 1, 2, 3, 4, 6, 8.
+    std::array<std::array<double, 6>, 6> blocks{};
+    double diagonals = 0;
+  };
+
+ private:
+  std::vector<Index> unit_entries_;
+  Tally whole_;
+  Tally triangle_;
+  /// The same as Tally::blocks, for changes of length and for the pairs of groups that were compared.
+  Tally changes_;
+  Tally pairs_;
+};
+
+}  // namespace tessera::sparse

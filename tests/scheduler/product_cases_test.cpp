@@ -1,0 +1,240 @@
+// Products on inputs with known answers, the planner's choices, and calibration.
+
+#include <numeric>
+#include <thread>
+
+#include <tessera/tessera.hpp>
+
+#include "support/runtime.hpp"
+#include "support/support.hpp"
+
+namespace tessera::test {
+namespace {
+
+using testing::ElementsAre;
+using Matrix = SparseMatrix<double>;
+using Values = std::vector<double>;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+Matrix identity(Index order) {
+  std::vector<Triplet<double>> entries;
+  entries.reserve(order);
+  for (Index i = 0; i < order; ++i) entries.push_back({i, i, 1});
+  return {order, order, entries};
+}
+
+class SparseProduct : public RuntimeTest {
+ protected:
+  /// The choices below are those of the built-in estimates, whatever profile the user has.
+  SparseProduct() { runtime.set_profile(Profile("", {"any", 32 << 20})); }
+
+  std::string choice(const Matrix& A, const ProductOptions& options = {}) { return name_of(SparseOperator(runtime, A, options).summary().format); }
+
+  const Matrix upper{2, 2, {{0, 0, 1}, {0, 1, 2}, {1, 1, 3}}};
+};
+
+TEST_F(SparseProduct, RowsTimesColumnsMayPassTwoToThe31) {
+  const Values ones(50'000, 1);
+  for (const char* format : {"1x1", "8x8", "slices", "diagonals", "3x3-triangle"}) {
+    Values y(ones.size());
+    SparseOperator(runtime, identity(50'000), {.format = parse_sparse_format(format)}).multiply(ones, y);
+    EXPECT_EQ(y, ones) << format;
+  }
+}
+
+TEST_F(SparseProduct, BetaOfZeroHidesAnOldNaN) {
+  for (const SparseFormat& format : sparse_formats(false, false)) {
+    const SparseOperator A(runtime, upper, {.format = format});
+    const Values x = {1, 1};
+    Values y = {NAN, NAN};
+    A.multiply(x, y);
+    EXPECT_THAT(y, ElementsAre(3, 3));
+    y = {NAN, NAN};
+    A.multiply(x, y, Operation::transpose);
+    EXPECT_THAT(y, ElementsAre(1, 5));
+  }
+}
+
+TEST_F(SparseProduct, PaddingMakesNoNaN) {
+  for (const char* format : {"2x2", "2x2-triangle"}) {
+    const SparseOperator A(runtime, identity(2), {.format = parse_sparse_format(format)});
+    EXPECT_EQ(A.summary().fill, 2);
+    for (const Operation operation : {Operation::none, Operation::transpose}) {
+      const Values x = {1, infinity};
+      Values y(2);
+      A.multiply(x, y, operation);
+      EXPECT_THAT(y, ElementsAre(1, infinity));
+    }
+  }
+}
+
+TEST_F(SparseProduct, InputAndOutputMayBeOneArray) {
+  Values x = {1, 1};
+  SparseOperator(runtime, upper).multiply(2, x, 1, x, Operation::transpose);
+  EXPECT_THAT(x, ElementsAre(3, 11));
+}
+
+TEST_F(SparseProduct, ChainsWithOtherTasksAndKeepsItsOldValuesForThem) {
+  const Codelet increment("increment", [](InOut<double> v) {
+    for (double& value : v.column(0)) ++value;
+  });
+  Matrix entries = identity(240);
+  SparseOperator A(runtime, entries, {.bands = 4});
+  ASSERT_EQ(A.partition().tiles(), 4);
+  Vector<double> x(runtime, A.partition());
+  Vector<double> y(runtime, 240, 100);
+  for (int step = 1; step <= 10; ++step) {
+    for (Index k = 0; k < x.tiles(); ++k) runtime.submit(increment, x.tile(k));
+    A.submit_multiply(x, y);
+    A.submit_multiply(y, x, Operation::transpose);
+    std::ranges::fill(entries.values(), step % 2 == 0 ? 1 : 2);
+    A.update(entries);
+  }
+  runtime.wait(x);
+  double expected = 0;
+  for (int step = 1; step <= 10; ++step) expected = (expected + 1) * (step % 2 == 0 ? 4 : 1);
+  EXPECT_THAT(copy_of<double>(x.values()), testing::Each(expected));
+}
+
+TEST_F(SparseProduct, SeveralThreadsShareOneOperatorAndGetTheSameBits) {
+  const auto x = random_dense<double>(600, 1);
+  for (const Index bands : {1, 3}) {
+    const SparseOperator A(runtime, blocked_band<double>({600, 600, 2, 3, 9}), {.bands = bands});
+    Values first(600);
+    A.multiply(x, first, Operation::transpose);
+    std::vector<std::jthread> threads(3);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        Values y(600);
+        for (int repeat = 0; repeat < 20; ++repeat) {
+          A.multiply(x, y, Operation::transpose);
+          EXPECT_EQ(y, first);
+        }
+      });
+    }
+  }
+}
+
+TEST_F(SparseProduct, FindsTheStructureThatIsThere) {
+  EXPECT_EQ(choice(blocked_band<double>({4800, 4800, 4, 4, 1}), {}), "4x4");
+  EXPECT_EQ(choice(stencil_matrix<double>(std::array<Index, 2>{64, 64})), "diagonals");
+  const Matrix edges = grid_problem<double>(std::array<Index, 3>{15, 15, 15});
+  EXPECT_EQ(choice(edges), "slices");
+
+  // One triangle pays once the matrix is larger than the cache.
+  const Matrix stencil = stencil_matrix<double>(std::array<Index, 3>{10, 10, 10}, 3);
+  runtime.set_profile(Profile("", {"any", 100'000}));
+  EXPECT_EQ(choice(stencil), "3x3-triangle");
+  Matrix skewed = stencil;
+  skewed.values()[1] += 1;
+  EXPECT_FALSE(choice(skewed).ends_with("triangle"));
+}
+
+TEST_F(SparseProduct, SampledFillIsCloseToTheTrueFill) {
+  const Matrix A = stencil_matrix<double>(std::array<Index, 3>{13, 11, 9}, 2);
+  const SparseOperator planned(runtime, A);
+  for (const FormatEstimate& estimate : planned.summary().candidates) {
+    const double fill = SparseOperator(runtime, A, {.format = estimate.format}).summary().fill;
+    EXPECT_NEAR(estimate.fill, fill, 0.1 * fill) << name_of(estimate.format);
+  }
+}
+
+TEST_F(SparseProduct, BandsHaveEqualCostNotEqualRows) {
+  std::vector<Triplet<double>> entries;
+  for (Index i = 0; i < 2400; ++i) {
+    for (Index j = 0; j < (i < 240 ? 400 : 4); ++j) entries.push_back({i, (i + 5 * j) % 2400, 1});
+  }
+  const SparseOperator A(runtime, Matrix(2400, 2400, entries), {.bands = 2});
+  EXPECT_THAT(A.partition().start(1), testing::AllOf(testing::Ge(120), testing::Le(192)));
+}
+
+TEST_F(SparseProduct, RefusesWhatItCannotDo) {
+  const SparseOperator A(runtime, upper);
+  Values two(2);
+  Values three(3);
+  EXPECT_THAT(refusal([&] { A.multiply(three, two); }), HasSubstr("sizes do not match"));
+  EXPECT_THAT(refusal([&] { A.multiply(two, StridedView<double>::vector(three.data(), 2, 0)); }), HasSubstr("overlap"));
+  EXPECT_THAT(refusal([&] { A.multiply(StridedView<double>::vector(nullptr, 2, 1), two); }), HasSubstr("no data"));
+  Vector<double> x(runtime, 2);
+  EXPECT_THAT(refusal([&] { A.submit_multiply(x, x); }), HasSubstr("its own input"));
+  TiledMatrix<double> X(runtime, 2, 4, 2, 2);
+  TiledMatrix<double> Y(runtime, 2, 4, 2, 3);
+  EXPECT_THAT(refusal([&] { A.submit_multiply(X, Y); }), HasSubstr("tiled alike"));
+
+  const auto refusal_of = [&](const Matrix& matrix, const ProductOptions& options) { return refusal([&] { choice(matrix, options); }); };
+  EXPECT_THAT(refusal_of(upper, {.format = SparseFormat{Layout::blocks, 5, 5}}), HasSubstr("5x5 cannot hold"));
+  EXPECT_THAT(refusal_of(upper, {.format = parse_sparse_format("2x2-triangle")}), HasSubstr("cannot hold"));
+  EXPECT_THAT(refusal_of(upper, {.expected_products = NAN}), HasSubstr("expected number"));
+  EXPECT_THAT(refusal_of(upper, {.bands = 0}), HasSubstr("at least 1"));
+  EXPECT_THAT(refusal_of({2, 2, {{1, 0, 1}, {0, 1, 2}}}, {.symmetry = Symmetry::symmetric}), HasSubstr("not symmetric: compare (1, 0) with (0, 1)"));
+  EXPECT_THAT(refusal([&] { SparseOperator(runtime, upper).update(identity(3)); }), HasSubstr("3 x 3"));
+  EXPECT_THAT(refusal([&] { SparseOperator(runtime, SparseMatrix<Complex>(1, 1, {{0, 0, {1, 1}}}), {.symmetry = Symmetry::hermitian}); }),
+              HasSubstr("(0, 0) is not real"));
+  EXPECT_THAT(refusal([&] { SparseTriangle(runtime, Matrix(2, 2, {{0, 0, 1}, {1, 0, 1}}), Triangle::lower); }), HasSubstr("(1, 1) is zero or missing"));
+  EXPECT_THAT(refusal([&] { SparseTriangle(runtime, upper, Triangle::upper).solve(three); }), HasSubstr("has 3"));
+}
+
+class Calibration : public FolderTest {
+ protected:
+  /// Pretending that the cache is small keeps the generated matrices small.
+  void load() { runtime.set_profile(Profile(folder / "profile.json", {"any", 1 << 20})); }
+
+  Runtime runtime{[] {
+    RuntimeOptions options = runtime_options();
+    options.memory_limit = 32'000'000;
+    return options;
+  }()};
+};
+
+TEST_F(Calibration, LawsDecideTheFormatAndWeighTheConversion) {
+  load();
+  Profile profile = *runtime.profile();
+  const auto constant = [](double rate) { return Profile::Entry{{rate, 0, 0, 1, 1000}, {}}; };
+  profile.store({{"sparse/double/2x6/forward/cache", constant(500)}, {"sparse/double/2x6/conversion", constant(1e-3)}});
+  runtime.set_profile(profile);
+  const Matrix A = blocked_band<double>({960, 960, 4, 4, 3});
+  const ProductSummary many = SparseOperator(runtime, A, {.expected_products = 1e6}).summary();
+  EXPECT_EQ(name_of(many.format), "2x6");
+  EXPECT_TRUE(many.calibrated);
+  EXPECT_NE(name_of(SparseOperator(runtime, A, {.expected_products = 10}).summary().format), "2x6");
+  // Other types and operations are estimated from the double forward product.
+  const auto single = blocked_band<float>({960, 960, 4, 4, 3});
+  EXPECT_EQ(name_of(SparseOperator(runtime, single, {.expected_products = 1e6, .operation = Operation::transpose}).summary().format), "2x6");
+}
+
+TEST_F(Calibration, GoesOnWhereItWasInterrupted) {
+  load();
+  int steps = 0;
+  CalibrationOptions options{.only = "slices", .progress = [&](std::string_view /*step*/, double /*share*/) {
+                               if (++steps == 2) throw std::runtime_error("interrupted");
+                             }};
+  EXPECT_EQ(plan_calibration(runtime, options).laws, 6);
+  EXPECT_THROW(calibrate(runtime, options), std::runtime_error);
+  load();
+  const CalibrationWork rest = plan_calibration(runtime, options);
+  EXPECT_EQ(rest.kept, 3);
+  EXPECT_EQ(rest.laws, 3);
+  const double kept = runtime.profile()->find("sparse/double/slices/forward/cache")->a;
+
+  calibrate(runtime, options);
+  load();
+  EXPECT_EQ(runtime.profile()->entries().size(), 6);
+  EXPECT_EQ(runtime.profile()->find("sparse/double/slices/forward/cache")->a, kept);
+  for (const auto& [name, entry] : runtime.profile()->entries()) {
+    EXPECT_TRUE(entry.law.is_physical()) << name;
+    EXPECT_EQ(entry.samples.size(), 6) << name;
+    EXPECT_GT(entry.law.largest, 10 * entry.law.smallest) << name;
+  }
+}
+
+TEST_F(Calibration, FullRunCoversOtherTypesAndOperations) {
+  load();
+  calibrate(runtime, {.full = true, .only = "complex-float/8x8/"});
+  for (const char* work : {"conversion", "forward/cache", "transposed/memory", "batch/cache", "batch/memory"}) {
+    EXPECT_NE(runtime.profile()->find(std::string("sparse/complex-float/8x8/") + work), nullptr) << work;
+  }
+}
+
+}  // namespace
+}  // namespace tessera::test
