@@ -1,7 +1,7 @@
 add_library(tessera_codelets STATIC
   qr/codelets.cpp qr/kernels.cpp qr/passes.cpp qr/repair.cpp qr/subtree.cpp qr/tiles.cpp
   sparse/codelets.cpp sparse/conversion.cpp sparse/grouping.cpp sparse/kernels.cpp sparse/product.cpp
-  sparse/substitution.cpp)
+  sparse/substitution.cpp sparse/symmetry.cpp)
 target_include_directories(tessera_codelets PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tessera_codelets PUBLIC tessera_runtime)
 

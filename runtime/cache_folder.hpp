@@ -21,7 +21,8 @@ inline std::filesystem::path cache_folder() {
 /// Keeps other processes that lock the same folder waiting. It ends with the process, however that ends.
 class FolderLock {
  public:
-  explicit FolderLock(const std::filesystem::path& folder) : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
+  explicit FolderLock(const std::filesystem::path& folder)
+      : descriptor_(open(folder.c_str(), O_RDONLY | O_CLOEXEC)) {
     flock(descriptor_, LOCK_EX);
   }
   FolderLock(const FolderLock&) = delete;

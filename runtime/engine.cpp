@@ -48,7 +48,8 @@ void Engine::stop() noexcept {
 std::shared_ptr<const Profile> Engine::profile() {
   const std::lock_guard lock(profile_mutex_);
   if (profile_ == nullptr) {
-    profile_ = std::make_shared<const Profile>(profile_path_.value_or(Profile::default_path(machine_.hardware)), machine_.hardware);
+    profile_ = std::make_shared<const Profile>(
+        profile_path_.value_or(Profile::default_path(machine_.hardware)), machine_.hardware);
     if (!profile_->problem().empty()) log_->warn("{}; using built-in estimates", profile_->problem());
   }
   return profile_;

@@ -68,7 +68,8 @@ void Engine::submit(std::unique_ptr<Task> task, TaskOptions options) {
   submitted_.store(task->number, std::memory_order_relaxed);
   task->brief = options.brief;
   if (options.brief && !inside_task() && is_ready_at_home(*task)) {
-    return execute(*task, [](const Task::Access& access) { return &access.datum->home; }, false);
+    return execute(
+        *task, [](const Task::Access& access) { return &access.datum->home; }, false);
   }
   starpu_task* const description = describe(*task, options.cpu_only);
   // StarPU negates priorities in places.
@@ -110,7 +111,8 @@ starpu_task* Engine::describe(Task& task, bool cpu_only) {
 
   starpu_task* const description = starpu_task_create();
   // StarPU would try for ever to fit data into a device that is too small.
-  const bool suits_gpu = !cpu_only && machine_.gpus > 0 && task.has_cuda_body() && bytes <= smallest_device_memory_ / 2;
+  const bool suits_gpu =
+      !cpu_only && machine_.gpus > 0 && task.has_cuda_body() && bytes <= smallest_device_memory_ / 2;
   description->cl = suits_gpu ? &anywhere : &on_cpus;
   description->cl_arg = &task;
   description->callback_func = finish;
@@ -132,7 +134,8 @@ starpu_task* Engine::describe(Task& task, bool cpu_only) {
 
 void Engine::run_on_worker(void** buffers, void* argument, bool on_gpu) {
   Task& task = *static_cast<Task*>(argument);
-  task.engine->execute(task, [=](const Task::Access& access) { return static_cast<Buffer*>(buffers[access.slot]); }, on_gpu);
+  task.engine->execute(
+      task, [=](const Task::Access& access) { return static_cast<Buffer*>(buffers[access.slot]); }, on_gpu);
 }
 
 template <class BufferOf>

@@ -44,7 +44,8 @@ void read_group(const fs::path& group, ContainerLimits& limits) {
 /// It looks at the first processor, not at those that are allowed, so that a mask does not change it.
 Hardware describe_hardware(hwloc_topology* topology) {
   Hardware hardware;
-  for (hwloc_obj_t object = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0); object != nullptr; object = object->parent) {
+  for (hwloc_obj_t object = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0); object != nullptr;
+       object = object->parent) {
     if (hwloc_obj_type_is_dcache(object->type) != 0) hardware.cache_bytes = object->attr->cache.size;
     if (object->type != HWLOC_OBJ_PACKAGE) continue;
     const auto info = [&](const char* name) -> std::string {
@@ -55,7 +56,8 @@ Hardware describe_hardware(hwloc_topology* topology) {
     hardware.cpu.erase(hardware.cpu.find_last_not_of(' ') + 1);
     // Virtual machines give one name to many generations, and Arm processors have only a part number.
     const std::string model = info("CPUModelNumber") + info("CPUPart");
-    if (!model.empty()) hardware.cpu += " (" + info("CPUFamilyNumber") + info("CPUImplementer") + "/" + model + ")";
+    if (!model.empty())
+      hardware.cpu += " (" + info("CPUFamilyNumber") + info("CPUImplementer") + "/" + model + ")";
   }
   return hardware;
 }

@@ -14,7 +14,8 @@ Partition::Partition(Index size, Index tile_size) : size_(size), tile_size_(tile
 }
 
 Partition Partition::at(std::vector<Index> bounds) {
-  if (bounds.empty() || bounds.front() != 0 || std::ranges::adjacent_find(bounds, std::greater_equal()) != bounds.end()) {
+  if (bounds.empty() || bounds.front() != 0 ||
+      std::ranges::adjacent_find(bounds, std::greater_equal()) != bounds.end()) {
     throw InputError("the bounds of tiles must start at 0 and ascend strictly");
   }
   Partition partition(bounds.back());
@@ -23,7 +24,8 @@ Partition Partition::at(std::vector<Index> bounds) {
 }
 
 Index Partition::tile_of(Index index) const {
-  return bounds_.empty() ? index / tile_size_ : std::ranges::upper_bound(bounds_, index) - bounds_.begin() - 1;
+  return bounds_.empty() ? index / tile_size_
+                         : std::ranges::upper_bound(bounds_, index) - bounds_.begin() - 1;
 }
 
 bool Partition::operator==(const Partition& other) const {

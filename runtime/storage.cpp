@@ -15,11 +15,12 @@ constexpr double bytes_per_handle = 8192;
 Storage::Storage(Runtime& runtime) : engine_(runtime.engine_) {}
 
 // Delegating makes the destructor run if the rest throws.
-Storage::Storage(Runtime& runtime, Buffer whole, Partition rows, Partition cols, Memory memory) : Storage(runtime) {
+Storage::Storage(Runtime& runtime, Buffer whole, Partition rows, Partition cols, Memory memory)
+    : Storage(runtime) {
   checked_size(whole.rows, whole.cols, whole.element_bytes);
   if (rows.size() != whole.rows || cols.size() != whole.cols) {
-    throw InputError(fmt::format("partitions of {} rows and {} columns do not fit a {} x {} matrix", rows.size(), cols.size(),
-                                 whole.rows, whole.cols));
+    throw InputError(fmt::format("partitions of {} rows and {} columns do not fit a {} x {} matrix",
+                                 rows.size(), cols.size(), whole.rows, whole.cols));
   }
   const Index down = rows.tiles();
   const Index across = cols.tiles();

@@ -1,7 +1,7 @@
 add_library(tessera_scheduler STATIC
   calibration.cpp sparse_product/banded_matrix.cpp sparse_product/costs.cpp sparse_product/measurement.cpp
   sparse_product/plan.cpp sparse_product/product_graph.cpp sparse_product/sparse_operator.cpp
-  sparse_product/sparse_triangle.cpp sparse_product/survey.cpp sparse_product/symmetry.cpp
+  sparse_product/sparse_triangle.cpp sparse_product/survey.cpp sparse_product/whole_matrix.cpp
   sparse_qr/amalgamation.cpp sparse_qr/analysis.cpp sparse_qr/checks.cpp sparse_qr/column_tree.cpp
   sparse_qr/compressed_pattern.cpp sparse_qr/factorization.cpp sparse_qr/factorization_graph.cpp
   sparse_qr/front_structure.cpp sparse_qr/lists.cpp sparse_qr/null_space.cpp sparse_qr/ordering.cpp

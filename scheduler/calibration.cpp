@@ -13,7 +13,8 @@ using Step = std::vector<Subject>;
 
 std::vector<Step> every_step(bool full) {
   std::vector<Step> steps;
-  for (const sparse::NumberType type : {sparse::NumberType{false, false}, {true, false}, {false, true}, {true, true}}) {
+  for (const sparse::NumberType type :
+       {sparse::NumberType{false, false}, {true, false}, {false, true}, {true, true}}) {
     for (const bool one_triangle : {false, true}) {
       for (const SparseFormat& format : sparse_formats(type.complex, one_triangle)) {
         Step& step = steps.emplace_back(Step{{type, format, Work::conversion}});
@@ -32,10 +33,13 @@ std::vector<Step> steps_left(Runtime& runtime, const CalibrationOptions& options
   const std::shared_ptr<const Profile> profile = runtime.profile();
   std::vector<Step> steps = every_step(options.full);
   for (Step& step : steps) {
-    std::erase_if(step, [&](const Subject& subject) { return subject.name().find(options.only) == std::string::npos; });
-    if (!options.again) work.kept += std::erase_if(step, [&](const Subject& subject) { return profile->find(subject.name()); });
+    std::erase_if(
+        step, [&](const Subject& subject) { return subject.name().find(options.only) == std::string::npos; });
+    if (!options.again)
+      work.kept += std::erase_if(step, [&](const Subject& subject) { return profile->find(subject.name()); });
     work.laws += std::ssize(step);
-    for (const Subject& subject : step) work.seconds += sparse::Measurer::seconds_for(runtime.machine(), subject);
+    for (const Subject& subject : step)
+      work.seconds += sparse::Measurer::seconds_for(runtime.machine(), subject);
   }
   if (work.laws + work.kept == 0) {
     throw InputError("no law has '" + options.only + "' in its name; names are like " + Subject{}.name() +

@@ -21,7 +21,8 @@ struct Arguments {
 };
 
 std::string roughly(double seconds) {
-  return seconds < 120 ? fmt::format("{:.0f} s", std::ceil(seconds / 5) * 5) : fmt::format("{:.0f} minutes", seconds / 60);
+  return seconds < 120 ? fmt::format("{:.0f} s", std::ceil(seconds / 5) * 5)
+                       : fmt::format("{:.0f} minutes", seconds / 60);
 }
 
 void run(const Arguments& arguments) {
@@ -31,30 +32,41 @@ void run(const Arguments& arguments) {
   if (!before->problem().empty() && !arguments.calibration.overwrite) {
     throw InputError(before->problem() + "; replace it with --overwrite, or give --profile another file");
   }
-  if (arguments.page && std::filesystem::weakly_canonical(std::filesystem::absolute(*arguments.page)) == std::filesystem::weakly_canonical(std::filesystem::absolute(path))) {
+  if (arguments.page && std::filesystem::weakly_canonical(std::filesystem::absolute(*arguments.page)) ==
+                            std::filesystem::weakly_canonical(std::filesystem::absolute(path))) {
     throw InputError(*arguments.page + ": the report would overwrite the profile; give it another path");
   }
   const std::optional<OutputFile> page = open_output(arguments.page, {path});
   const CalibrationWork work = plan_calibration(runtime, arguments.calibration);
   if (work.laws > 0) {
-    print_error(fmt::format("measuring {} laws will take about {}; keep the machine quiet. If it is interrupted, the same command {}",
-                            work.laws, roughly(work.seconds), arguments.calibration.again ? "starts again" : "goes on from there"));
+    print_error(
+        fmt::format("measuring {} laws will take about {}; keep the machine quiet. If it is interrupted, the "
+                    "same command {}",
+                    work.laws, roughly(work.seconds),
+                    arguments.calibration.again ? "starts again" : "goes on from there"));
   }
 
   Progress progress;
   CalibrationOptions options = arguments.calibration;
-  options.progress = [&](std::string_view step, double fraction) { progress.show(step.substr(0, step.rfind('/')), fraction); };
+  options.progress = [&](std::string_view step, double fraction) {
+    progress.show(step.substr(0, step.rfind('/')), fraction);
+  };
   const auto start = std::chrono::steady_clock::now();
   calibrate(runtime, options);
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   progress.erase();
 
   const std::shared_ptr<const Profile> profile = runtime.profile();
-  Report report{{{"profile", path}, {"measured", work.laws}, {"kept", work.kept}, {"laws", profile->entries().size()}, {"seconds", seconds}},
-                {{"processor", profile->hardware().cpu},
-                 {"measured", work.laws > 0 ? fmt::format("{} laws in {:.0f} s", work.laws, seconds)
-                                            : "nothing, since the profile has these laws; --again measures them anew"},
-                 {"profile", fmt::format("{} laws, in {}", profile->entries().size(), path)}}};
+  Report report{
+      {{"profile", path},
+       {"measured", work.laws},
+       {"kept", work.kept},
+       {"laws", profile->entries().size()},
+       {"seconds", seconds}},
+      {{"processor", profile->hardware().cpu},
+       {"measured", work.laws > 0 ? fmt::format("{} laws in {:.0f} s", work.laws, seconds)
+                                  : "nothing, since the profile has these laws; --again measures them anew"},
+       {"profile", fmt::format("{} laws, in {}", profile->entries().size(), path)}}};
   if (page) {
     page->write_text(calibration_page(*profile));
     report.lines.emplace_back("report", "written to " + *arguments.page);
@@ -66,13 +78,19 @@ void run(const Arguments& arguments) {
 
 void add_calibrate(CLI::App& app) {
   const auto arguments = std::make_shared<Arguments>();
-  CLI::App& calibrate = *app.add_subcommand("calibrate", "Time the kernels on this machine, so that plans suit it");
+  CLI::App& calibrate =
+      *app.add_subcommand("calibrate", "Time the kernels on this machine, so that plans suit it");
   calibrate.add_flag("--full", arguments->calibration.full, "Time every scalar type and operation");
-  calibrate.add_option("--only", arguments->calibration.only, "Only the laws with this in their names, as in double/3x3/");
+  calibrate.add_option("--only", arguments->calibration.only,
+                       "Only the laws with this in their names, as in double/3x3/");
   calibrate.add_flag("--again", arguments->calibration.again, "Measure even what the profile already has");
   calibrate.add_flag("--overwrite", arguments->calibration.overwrite, "Replace a damaged or foreign profile");
-  calibrate.add_option("--profile", arguments->runtime.profile, "Where the laws are kept; by default in the user's cache")->type_name("FILE");
-  calibrate.add_option("--report", arguments->page, "Plot the samples and the fitted curves, as HTML")->type_name("FILE");
+  calibrate
+      .add_option("--profile", arguments->runtime.profile,
+                  "Where the laws are kept; by default in the user's cache")
+      ->type_name("FILE");
+  calibrate.add_option("--report", arguments->page, "Plot the samples and the fitted curves, as HTML")
+      ->type_name("FILE");
   calibrate.add_option("--threads", arguments->runtime.threads, "CPU workers; by default one for each core");
   calibrate.add_flag("--json", arguments->json, "Print the summary as JSON");
   calibrate.callback([arguments] { run(*arguments); });

@@ -29,7 +29,8 @@ circle.useful { fill: none; stroke: currentColor } .cache { color: var(--cache) 
 <h1>Tessera calibration</h1>
 )";
 
-constexpr std::string_view legend = R"(<p>Each plot shows one format's rate on one worker, in stored entries a nanosecond, against the stored
+constexpr std::string_view legend =
+    R"(<p>Each plot shows one format's rate on one worker, in stored entries a nanosecond, against the stored
 entries in a row. Twice the rate is Gflop/s for one real vector. <b class="cache">Blue is in the cache</b> and
 <b class="memory">orange is from memory</b>, with every worker busy. Dots are samples, rings are the useful rates
 where padding makes them differ, and lines are the fits of <i>a + b / (c + entries)</i>; a level line is a fit that
@@ -38,7 +39,9 @@ fell back to a constant. Point at a dot or a line for its figures.</p>
 
 std::string escaped(std::string_view text) {
   std::string html;
-  for (const char c : text) html += std::string_view("<>&\"'").find(c) == std::string_view::npos ? std::string(1, c) : fmt::format("&#{};", int{c});
+  for (const char c : text)
+    html += std::string_view("<>&\"'").find(c) == std::string_view::npos ? std::string(1, c)
+                                                                         : fmt::format("&#{};", int{c});
   return html;
 }
 
@@ -56,26 +59,34 @@ class Plot {
   std::string axes() const {
     std::string svg;
     for (const double rate : {0.0, top_ / 2, top_}) {
-      svg += fmt::format(R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/><text x="{3}" y="{4:.1f}" text-anchor="end">{5:.3g}</text>)",
-                         x(1), x(256), y(rate), x(1) - 4, y(rate) + 3, rate);
+      svg += fmt::format(
+          R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/><text x="{3}" y="{4:.1f}" text-anchor="end">{5:.3g}</text>)",
+          x(1), x(256), y(rate), x(1) - 4, y(rate) + 3, rate);
     }
-    for (const double size : {1, 4, 16, 64, 256}) svg += fmt::format(R"(<text x="{}" y="134" text-anchor="middle">{}</text>)", x(size), size);
+    for (const double size : {1, 4, 16, 64, 256})
+      svg += fmt::format(R"(<text x="{}" y="134" text-anchor="middle">{}</text>)", x(size), size);
     return svg;
   }
 
   std::string draw(const Series& series) const {
     const Law& law = series.entry->law;
-    std::string svg = fmt::format(R"(<g class="{}"><polyline points=")", series.name.ends_with("/memory") ? "memory" : "cache");
+    std::string svg = fmt::format(R"(<g class="{}"><polyline points=")",
+                                  series.name.ends_with("/memory") ? "memory" : "cache");
     constexpr int segments = 24;
     for (int k = 0; k <= segments; ++k) {
-      const double size = std::exp(std::lerp(std::log(std::max(law.smallest, 1.0)), std::log(std::max(law.largest, 1.0)), 1.0 * k / segments));
+      const double size = std::exp(std::lerp(std::log(std::max(law.smallest, 1.0)),
+                                             std::log(std::max(law.largest, 1.0)), 1.0 * k / segments));
       svg += fmt::format("{:.1f},{:.1f} ", x(size), y(law(size)));
     }
-    svg += fmt::format(R"("><title>{}: a = {:.3g}, b = {:.3g}, c = {:.3g}</title></polyline>)", escaped(series.name), law.a, law.b, law.c);
+    svg += fmt::format(R"("><title>{}: a = {:.3g}, b = {:.3g}, c = {:.3g}</title></polyline>)",
+                       escaped(series.name), law.a, law.b, law.c);
     for (const Sample& sample : series.entry->samples) {
-      svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.5"><title>{:.3g} a row: raw rate {:.3g}, fill {:.3g}, useful rate {:.3g}</title></circle>)",
-                         x(sample.size), y(sample.rate), sample.size, sample.rate, sample.fill, sample.useful_rate());
-      if (sample.fill > 1.02) svg += fmt::format(R"(<circle class="useful" cx="{:.1f}" cy="{:.1f}" r="2"/>)", x(sample.size), y(sample.useful_rate()));
+      svg += fmt::format(
+          R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.5"><title>{:.3g} a row: raw rate {:.3g}, fill {:.3g}, useful rate {:.3g}</title></circle>)",
+          x(sample.size), y(sample.rate), sample.size, sample.rate, sample.fill, sample.useful_rate());
+      if (sample.fill > 1.02)
+        svg += fmt::format(R"(<circle class="useful" cx="{:.1f}" cy="{:.1f}" r="2"/>)", x(sample.size),
+                           y(sample.useful_rate()));
     }
     return svg + "</g>";
   }
@@ -100,7 +111,9 @@ std::string section(const std::string& title, const Figures& figures) {
   const Plot plot(std::ceil(highest / unit) * unit);
   std::string html = "<h2>" + escaped(title) + "</h2>\n<section>\n";
   for (const auto& [format, all] : figures) {
-    html += fmt::format(R"(<figure><figcaption>{0}</figcaption><svg viewBox="0 0 200 140" role="img" aria-label="Rates of {0}">{1})", escaped(format), plot.axes());
+    html += fmt::format(
+        R"(<figure><figcaption>{0}</figcaption><svg viewBox="0 0 200 140" role="img" aria-label="Rates of {0}">{1})",
+        escaped(format), plot.axes());
     for (const Series& series : all) html += plot.draw(series);
     html += "</svg></figure>\n";
   }
@@ -119,10 +132,12 @@ std::string calibration_page(const Profile& profile) {
       if (c == '/') ++part;
       if (c != '/' && part < parts.size()) parts[part] += c;
     }
-    sections[{parts[3] == "conversion", fmt::format("{}, {}: {}", parts[0], parts[1], parts[3])}][parts[2]].push_back({name, &entry});
+    sections[{parts[3] == "conversion", fmt::format("{}, {}: {}", parts[0], parts[1], parts[3])}][parts[2]]
+        .push_back({name, &entry});
   }
-  std::string html = fmt::format("{}<p>{}, with {} of last-level cache.</p>\n{}", head, escaped(profile.hardware().cpu),
-                                 format_bytes(static_cast<double>(profile.hardware().cache_bytes)), legend);
+  std::string html =
+      fmt::format("{}<p>{}, with {} of last-level cache.</p>\n{}", head, escaped(profile.hardware().cpu),
+                  format_bytes(static_cast<double>(profile.hardware().cache_bytes)), legend);
   for (const auto& [key, figures] : sections) html += section(key.second, figures);
   return html + "</body></html>\n";
 }

@@ -10,11 +10,13 @@
 namespace tessera::command {
 
 /// Checks, before the work, that the result can be written and would replace none of the inputs.
-inline std::optional<OutputFile> open_output(const std::optional<std::string>& path, const std::vector<std::string>& inputs) {
+inline std::optional<OutputFile> open_output(const std::optional<std::string>& path,
+                                             const std::vector<std::string>& inputs) {
   if (!path) return std::nullopt;
   for (const std::string& input : inputs) {
     std::error_code missing;
-    if (std::filesystem::is_regular_file(input, missing) && std::filesystem::equivalent(input, *path, missing)) {
+    if (std::filesystem::is_regular_file(input, missing) &&
+        std::filesystem::equivalent(input, *path, missing)) {
       throw InputError(*path + ": the result would overwrite an input; give it another path");
     }
   }

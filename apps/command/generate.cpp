@@ -60,9 +60,11 @@ void add_generate(CLI::App& app) {
     });
   }
 
-  CLI::App& stencil = *generate.add_subcommand("stencil", "A symmetric positive definite 9-point or 27-point stencil");
+  CLI::App& stencil =
+      *generate.add_subcommand("stencil", "A symmetric positive definite 9-point or 27-point stencil");
   stencil.add_option("SIDES", arguments->sides, "Nodes along each of two or three sides")->required();
-  stencil.add_option("--unknowns", arguments->unknowns, "Rows for each node, which makes blocks")->capture_default_str();
+  stencil.add_option("--unknowns", arguments->unknowns, "Rows for each node, which makes blocks")
+      ->capture_default_str();
   finish(stencil, arguments, [arguments](std::size_t memory_limit) {
     return stencil_matrix<double>(arguments->sides, arguments->unknowns, arguments->seed, memory_limit);
   });

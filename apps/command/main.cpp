@@ -31,14 +31,18 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   }
-  if (app.get_subcommands().empty()) throw CLI::RequiredError("a command (solve, multiply, calibrate, generate or info)");
+  if (app.get_subcommands().empty())
+    throw CLI::RequiredError("a command (solve, multiply, calibrate, generate or info)");
   return std::fflush(stdout) == 0 ? 0 : fail(job_failed, "cannot write to standard output");
 }
 
 }  // namespace
 
-void tessera::command::add_arithmetic_options(CLI::App& command, RuntimeOptions& runtime, std::string& precision) {
-  command.add_option("--precision", precision, "Of the arithmetic")->check(CLI::IsMember({"double", "single"}))->capture_default_str();
+void tessera::command::add_arithmetic_options(CLI::App& command, RuntimeOptions& runtime,
+                                              std::string& precision) {
+  command.add_option("--precision", precision, "Of the arithmetic")
+      ->check(CLI::IsMember({"double", "single"}))
+      ->capture_default_str();
   command.add_option("--threads", runtime.threads, "CPU workers; by default one for each core");
   command.add_option("--gpus", runtime.gpus, "GPUs; by default all, in a build with CUDA");
 }

@@ -26,44 +26,58 @@ struct Arguments {
 };
 
 std::string describe(const SparseFormat& format) {
-  const std::string layout = format.layout == Layout::slices      ? "slices of 8 rows, which need no structure"
-                             : format.layout == Layout::diagonals ? "pieces of diagonals, 8 rows long"
-                             : format.block_rows * format.block_cols == 1
-                                 ? "compressed rows"
-                                 : fmt::format("dense blocks of {} x {}", format.block_rows, format.block_cols);
+  const std::string layout =
+      format.layout == Layout::slices      ? "slices of 8 rows, which need no structure"
+      : format.layout == Layout::diagonals ? "pieces of diagonals, 8 rows long"
+      : format.block_rows * format.block_cols == 1
+          ? "compressed rows"
+          : fmt::format("dense blocks of {} x {}", format.block_rows, format.block_cols);
   return fmt::format("{}: {}{}", name_of(format), layout, format.one_triangle ? ", of one triangle" : "");
 }
 
 std::string describe(const FormatEstimate& estimate) {
-  return fmt::format("{:<20}fill {:.2f}, {:.3g} s a product, {:.3g} s to convert", name_of(estimate.format), estimate.fill,
-                     estimate.product_seconds, estimate.conversion_seconds);
+  return fmt::format("{:<20}fill {:.2f}, {:.3g} s a product, {:.3g} s to convert", name_of(estimate.format),
+                     estimate.fill, estimate.product_seconds, estimate.conversion_seconds);
 }
 
 void explain(const ProductSummary& summary, const Arguments& arguments, Report& report) {
-  const std::string source = summary.calibrated ? "this machine's profile" : "built-in estimates ('tessera calibrate' measures this machine)";
-  const std::string reason = arguments.format ? "it was asked for"
-                                              : fmt::format("of {} formats it takes least time for {:g} product{} and the conversion, by {}",
-                                                            summary.candidates.size(), arguments.product.expected_products,
-                                                            arguments.product.expected_products == 1 ? "" : "s", source);
-  report.json.update(nlohmann::ordered_json{{"format", name_of(summary.format)}, {"reason", reason}, {"calibrated", summary.calibrated},
-                                            {"fill", summary.fill}, {"bytes", summary.bytes}, {"bands", summary.bands}});
+  const std::string source = summary.calibrated
+                                 ? "this machine's profile"
+                                 : "built-in estimates ('tessera calibrate' measures this machine)";
+  const std::string reason =
+      arguments.format
+          ? "it was asked for"
+          : fmt::format("of {} formats it takes least time for {:g} product{} and the conversion, by {}",
+                        summary.candidates.size(), arguments.product.expected_products,
+                        arguments.product.expected_products == 1 ? "" : "s", source);
+  report.json.update(nlohmann::ordered_json{{"format", name_of(summary.format)},
+                                            {"reason", reason},
+                                            {"calibrated", summary.calibrated},
+                                            {"fill", summary.fill},
+                                            {"bytes", summary.bytes},
+                                            {"bands", summary.bands}});
   report.lines.insert(report.lines.end(),
                       {{"format", describe(summary.format)},
-                       {"storage", fmt::format("{} in {} band{}, fill {:.2f}", format_bytes(static_cast<double>(summary.bytes)), summary.bands,
-                                               summary.bands == 1 ? "" : "s", summary.fill)},
+                       {"storage", fmt::format("{} in {} band{}, fill {:.2f}",
+                                               format_bytes(static_cast<double>(summary.bytes)),
+                                               summary.bands, summary.bands == 1 ? "" : "s", summary.fill)},
                        {"why", reason}});
   constexpr std::size_t shown = 4;
   for (std::size_t k = 0; k < summary.candidates.size(); ++k) {
     const FormatEstimate& estimate = summary.candidates[k];
-    report.json["candidates"].push_back({{"format", name_of(estimate.format)}, {"fill", estimate.fill},
-                                         {"product_seconds", estimate.product_seconds}, {"conversion_seconds", estimate.conversion_seconds}});
-    if (k < shown || estimate.format == SparseFormat{}) report.lines.emplace_back(k == 0 ? "predicted" : "", describe(estimate));
+    report.json["candidates"].push_back({{"format", name_of(estimate.format)},
+                                         {"fill", estimate.fill},
+                                         {"product_seconds", estimate.product_seconds},
+                                         {"conversion_seconds", estimate.conversion_seconds}});
+    if (k < shown || estimate.format == SparseFormat{})
+      report.lines.emplace_back(k == 0 ? "predicted" : "", describe(estimate));
   }
 }
 
 template <class T>
-Report multiply(const Arguments& arguments, const ProductOptions& options, Runtime& runtime, MatrixFile& matrix,
-                std::optional<MatrixFile>& vectors, const std::optional<OutputFile>& output, Progress& progress) {
+Report multiply(const Arguments& arguments, const ProductOptions& options, Runtime& runtime,
+                MatrixFile& matrix, std::optional<MatrixFile>& vectors,
+                const std::optional<OutputFile>& output, Progress& progress) {
   const bool plain = options.operation == Operation::none;
   const Index x_rows = plain ? matrix.cols() : matrix.rows();
   const Index y_rows = plain ? matrix.rows() : matrix.cols();
@@ -74,7 +88,8 @@ Report multiply(const Arguments& arguments, const ProductOptions& options, Runti
     throw MemoryError(fmt::format("{}: a product of {} x {}", arguments.matrix, y_rows, count), bytes, limit);
   }
   const SparseMatrix<T> entries = matrix.read_sparse<T>();
-  const DenseMatrix<T> X = vectors ? vectors->read_dense<T>() : DenseMatrix<T>(x_rows, 1, std::vector<T>(x_rows, T(1)));
+  const DenseMatrix<T> X =
+      vectors ? vectors->read_dense<T>() : DenseMatrix<T>(x_rows, 1, std::vector<T>(x_rows, T(1)));
   DenseMatrix<T> Y(y_rows, count);
 
   progress.show("multiply");
@@ -85,33 +100,47 @@ Report multiply(const Arguments& arguments, const ProductOptions& options, Runti
   progress.erase();
   if (const auto bad = std::ranges::find_if_not(Y.values(), is_finite<T>); bad != Y.values().end()) {
     const Index place = bad - Y.values().begin();
-    throw Error(fmt::format("entry ({}, {}) of the product overflows {} precision", place % y_rows + 1, place / y_rows + 1, arguments.precision));
+    throw Error(fmt::format("entry ({}, {}) of the product overflows {} precision", place % y_rows + 1,
+                            place / y_rows + 1, arguments.precision));
   }
   if (output) output->write(Y);
 
   const std::string type = (is_complex<T> ? "complex " : "") + arguments.precision;
-  Report report{{{"rows", A.rows()}, {"cols", A.cols()}, {"entries", entries.entries()}, {"right_hand_sides", count}, {"type", type},
-                 {"threads", runtime.machine().threads}, {"gpus", runtime.machine().gpus}},
-                {{"matrix", fmt::format("{} x {}, {} entries, {}", A.rows(), A.cols(), entries.entries(), type)}}};
+  Report report{
+      {{"rows", A.rows()},
+       {"cols", A.cols()},
+       {"entries", entries.entries()},
+       {"right_hand_sides", count},
+       {"type", type},
+       {"threads", runtime.machine().threads},
+       {"gpus", runtime.machine().gpus}},
+      {{"matrix", fmt::format("{} x {}, {} entries, {}", A.rows(), A.cols(), entries.entries(), type)}}};
   if (!vectors) report.lines.emplace_back("vector", "none given, so x = (1, ..., 1)");
   explain(A.summary(), arguments, report);
   report.json["seconds"] = {{"plan", A.summary().seconds}, {"multiply", seconds}};
-  report.lines.emplace_back("time", fmt::format("{:.3g} s to plan and convert, {:.3g} s to multiply", A.summary().seconds, seconds));
-  report.lines.emplace_back("product", fmt::format("{} x {}, {}", y_rows, count, output ? "written to " + *arguments.output : "not written; give -o FILE to keep it"));
+  report.lines.emplace_back("time", fmt::format("{:.3g} s to plan and convert, {:.3g} s to multiply",
+                                                A.summary().seconds, seconds));
+  report.lines.emplace_back("product", fmt::format("{} x {}, {}", y_rows, count,
+                                                   output ? "written to " + *arguments.output
+                                                          : "not written; give -o FILE to keep it"));
   return report;
 }
 
 void run(const Arguments& arguments) {
   ProductOptions options = arguments.product;
-  options.operation = arguments.adjoint ? Operation::adjoint : arguments.transpose ? Operation::transpose : Operation::none;
+  options.operation = arguments.adjoint     ? Operation::adjoint
+                      : arguments.transpose ? Operation::transpose
+                                            : Operation::none;
   if (arguments.format) options.format = parse_sparse_format(*arguments.format);
   Runtime runtime(arguments.runtime);
   const std::shared_ptr<const Profile> profile = runtime.profile();
-  const std::optional<OutputFile> output = open_output(arguments.output, {arguments.matrix, arguments.vectors.value_or(""), profile->path()});
+  const std::optional<OutputFile> output =
+      open_output(arguments.output, {arguments.matrix, arguments.vectors.value_or(""), profile->path()});
   if (!profile->problem().empty()) {
     print_error("warning: " + profile->problem() + "; using built-in estimates");
   } else if (arguments.runtime.profile && !std::filesystem::exists(profile->path())) {
-    print_error("warning: " + profile->path().string() + ": there is no such profile; using built-in estimates");
+    print_error("warning: " + profile->path().string() +
+                ": there is no such profile; using built-in estimates");
   }
 
   Progress progress;
@@ -122,28 +151,41 @@ void run(const Arguments& arguments) {
   if (arguments.vectors) vectors.emplace(*arguments.vectors, limit);
   const bool plain = options.operation == Operation::none;
   if (const Index needed = plain ? matrix.cols() : matrix.rows(); vectors && vectors->rows() != needed) {
-    throw InputError(fmt::format("{}: it has {} rows, but {} has {} {}", *arguments.vectors, vectors->rows(), arguments.matrix, needed,
-                                 plain ? "columns" : "rows"));
+    throw InputError(fmt::format("{}: it has {} rows, but {} has {} {}", *arguments.vectors, vectors->rows(),
+                                 arguments.matrix, needed, plain ? "columns" : "rows"));
   }
   if (vectors) options.right_hand_sides = std::max<Index>(1, vectors->cols());
-  in_scalar_type(matrix.is_complex() || (vectors && vectors->is_complex()), arguments.precision, [&]<class T>(T /*zero*/) {
-    return multiply<T>(arguments, options, runtime, matrix, vectors, output, progress);
-  }).print(arguments.json, arguments.output.value_or(""));
+  in_scalar_type(matrix.is_complex() || (vectors && vectors->is_complex()), arguments.precision,
+                 [&]<class T>(T /*zero*/) {
+                   return multiply<T>(arguments, options, runtime, matrix, vectors, output, progress);
+                 })
+      .print(arguments.json, arguments.output.value_or(""));
 }
 
 }  // namespace
 
 void add_multiply(CLI::App& app) {
   const auto arguments = std::make_shared<Arguments>();
-  CLI::App& multiply = *app.add_subcommand("multiply", "Multiply a sparse matrix by vectors, and say which format suits it");
-  multiply.add_option("A", arguments->matrix, "Matrix Market or Rutherford-Boeing, gzipped or not")->required()->type_name("FILE");
-  multiply.add_option("X", arguments->vectors, "The same, or a column of numbers; by default ones")->type_name("FILE");
-  multiply.add_option("-o,--output", arguments->output, "Where to write the product, as Matrix Market")->type_name("FILE");
+  CLI::App& multiply =
+      *app.add_subcommand("multiply", "Multiply a sparse matrix by vectors, and say which format suits it");
+  multiply.add_option("A", arguments->matrix, "Matrix Market or Rutherford-Boeing, gzipped or not")
+      ->required()
+      ->type_name("FILE");
+  multiply.add_option("X", arguments->vectors, "The same, or a column of numbers; by default ones")
+      ->type_name("FILE");
+  multiply.add_option("-o,--output", arguments->output, "Where to write the product, as Matrix Market")
+      ->type_name("FILE");
   multiply.add_flag("--transpose", arguments->transpose, "Multiply by the transpose of A")
       ->excludes(multiply.add_flag("--adjoint", arguments->adjoint, "Multiply by its conjugate transpose"));
-  multiply.add_option("--products", arguments->product.expected_products, "Choose the format for this many products")->capture_default_str();
-  multiply.add_option("--format", arguments->format, "Use this one: 3x2, slices, diagonals, 3x3-triangle, ...");
-  multiply.add_option("--profile", arguments->runtime.profile, "The calibrated costs; by default this machine's")->type_name("FILE");
+  multiply
+      .add_option("--products", arguments->product.expected_products,
+                  "Choose the format for this many products")
+      ->capture_default_str();
+  multiply.add_option("--format", arguments->format,
+                      "Use this one: 3x2, slices, diagonals, 3x3-triangle, ...");
+  multiply
+      .add_option("--profile", arguments->runtime.profile, "The calibrated costs; by default this machine's")
+      ->type_name("FILE");
   add_arithmetic_options(multiply, arguments->runtime, arguments->precision);
   multiply.add_flag("--json", arguments->json, "Print the summary as JSON");
   multiply.callback([arguments] { run(*arguments); });

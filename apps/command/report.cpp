@@ -17,7 +17,8 @@ bool is_standard_output(const std::string& path) {
 }  // namespace
 
 void print_error(std::string message) {
-  std::ranges::replace_if(message, [](unsigned char c) { return c < ' '; }, ' ');
+  std::ranges::replace_if(
+      message, [](unsigned char c) { return c < ' '; }, ' ');
   std::fprintf(stderr, "tessera: %s\n", message.c_str());
 }
 

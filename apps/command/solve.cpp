@@ -146,7 +146,8 @@ Report solve(const Arguments& arguments, Runtime& runtime, MatrixFile& matrix,
 }
 
 void run(const Arguments& arguments) {
-  const std::optional<OutputFile> output = open_output(arguments.output, {arguments.matrix, arguments.right_hand_side.value_or("")});
+  const std::optional<OutputFile> output =
+      open_output(arguments.output, {arguments.matrix, arguments.right_hand_side.value_or("")});
   Runtime runtime(arguments.runtime);
   Progress progress;
   progress.show("read");
@@ -161,9 +162,10 @@ void run(const Arguments& arguments) {
   // Refuses a vast and nearly empty matrix from its header, before any vector of its size is made.
   require_memory_for_qr(runtime, matrix.rows(), matrix.cols());
 
-  in_scalar_type(matrix.is_complex() || (b && b->is_complex()), arguments.precision, [&]<class T>(T /*zero*/) {
-    return solve<T>(arguments, runtime, matrix, b, output, progress);
-  }).print(arguments.json, arguments.output.value_or(""));
+  in_scalar_type(
+      matrix.is_complex() || (b && b->is_complex()), arguments.precision,
+      [&]<class T>(T /*zero*/) { return solve<T>(arguments, runtime, matrix, b, output, progress); })
+      .print(arguments.json, arguments.output.value_or(""));
 }
 
 }  // namespace

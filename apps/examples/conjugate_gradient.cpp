@@ -22,13 +22,14 @@ int main(int argc, char** argv) try {
     for (Index k = 0; k < parts.size(); ++k) sum[0] += parts[k][0];
   });
   // Both leave an exact solution alone, where the ratio would be 0 / 0.
-  const tessera::Codelet step("step", [](In<double> rr, In<double> pq, In<double> p, In<double> q, InOut<double> x, InOut<double> r) {
-    const double alpha = rr[0] > 0 ? rr[0] / pq[0] : 0;
-    for (Index i = 0; i < x.size(); ++i) {
-      x[i] += alpha * p[i];
-      r[i] -= alpha * q[i];
-    }
-  });
+  const tessera::Codelet step(
+      "step", [](In<double> rr, In<double> pq, In<double> p, In<double> q, InOut<double> x, InOut<double> r) {
+        const double alpha = rr[0] > 0 ? rr[0] / pq[0] : 0;
+        for (Index i = 0; i < x.size(); ++i) {
+          x[i] += alpha * p[i];
+          r[i] -= alpha * q[i];
+        }
+      });
   const tessera::Codelet turn("turn", [](In<double> rr, In<double> old_rr, In<double> r, InOut<double> p) {
     const double beta = rr[0] > 0 ? rr[0] / old_rr[0] : 0;
     for (Index i = 0; i < p.size(); ++i) p[i] = r[i] + beta * p[i];
@@ -36,15 +37,17 @@ int main(int argc, char** argv) try {
 
   // A symmetric positive definite matrix from a file, or a stencil with three unknowns at each node.
   tessera::Runtime runtime;
-  const tessera::SparseOperator A(runtime, argc > 1 ? tessera::read_sparse<double>(argv[1])
-                                                    : tessera::stencil_matrix<double>(std::array<Index, 3>{24, 24, 24}, 3));
+  const tessera::SparseOperator A(
+      runtime, argc > 1 ? tessera::read_sparse<double>(argv[1])
+                        : tessera::stencil_matrix<double>(std::array<Index, 3>{24, 24, 24}, 3));
   const tessera::Partition& bands = A.partition();
   Vector x(runtime, bands), r(runtime, bands), p(runtime, bands), q(runtime, bands);
   Vector parts(runtime, bands.tiles(), 1), rr(runtime, 1), old_rr(runtime, 1), pq(runtime, 1);
   // A matrix of one band is too small to share, and so are its vectors.
   const tessera::TaskOptions options{.brief = bands.tiles() == 1};
   const auto dot = [&](const Vector& u, const Vector& v, Vector& sum) {
-    for (Index k = 0; k < bands.tiles(); ++k) runtime.submit(options, add_products, u.tile(k), v.tile(k), parts.tile(k));
+    for (Index k = 0; k < bands.tiles(); ++k)
+      runtime.submit(options, add_products, u.tile(k), v.tile(k), parts.tile(k));
     runtime.submit(options, add_parts, parts, sum);
   };
 
@@ -60,10 +63,12 @@ int main(int argc, char** argv) try {
     for (int run = 0; run < 20; ++run, ++iterations) {
       A.submit_multiply(p, q);
       dot(p, q, pq);
-      for (Index k = 0; k < bands.tiles(); ++k) runtime.submit(options, step, rr, pq, p.tile(k), q.tile(k), x.tile(k), r.tile(k));
+      for (Index k = 0; k < bands.tiles(); ++k)
+        runtime.submit(options, step, rr, pq, p.tile(k), q.tile(k), x.tile(k), r.tile(k));
       std::swap(rr, old_rr);
       dot(r, r, rr);
-      for (Index k = 0; k < bands.tiles(); ++k) runtime.submit(options, turn, rr, old_rr, r.tile(k), p.tile(k));
+      for (Index k = 0; k < bands.tiles(); ++k)
+        runtime.submit(options, turn, rr, old_rr, r.tile(k), p.tile(k));
     }
     runtime.wait(rr);
     residual = std::sqrt(rr.values()[0]) / b_norm;
@@ -72,7 +77,8 @@ int main(int argc, char** argv) try {
 
   for (Index i = 0; i < A.rows(); ++i) x.values()[i] -= solution(i, 0);
   const double error = tessera::norm<double>(x.values()) / tessera::norm(solution.values());
-  std::printf("%d iterations in format %s, relative error %.1e\n", iterations, name_of(A.summary().format).c_str(), error);
+  std::printf("%d iterations in format %s, relative error %.1e\n", iterations,
+              name_of(A.summary().format).c_str(), error);
   return error < 1e-6 ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

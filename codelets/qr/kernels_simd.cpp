@@ -6,6 +6,12 @@
 #include "codelets/qr/kernels.hpp"
 #include "codelets/simd/instruction_sets.hpp"
 
+#ifdef __SANITIZE_ADDRESS__
+#define TESSERA_UNROLL  // Instrumenting the unrolled loops takes minutes.
+#else
+#define TESSERA_UNROLL _Pragma("GCC unroll 4")
+#endif
+
 namespace tessera::qr::TESSERA_INSTRUCTION_SET {
 namespace {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 // A family's kernels_simd.cpp is compiled once for each instruction set, into a namespace of that name, and
-// defines make_kernels<T>() there. Its entry points are flattened, and it is always optimised: a shared inline
-// function left out of line there could be the copy that the linker keeps for everyone.
+// defines make_kernels<T>() there. Its entry points are flattened, and it is always optimised: a shared
+// inline function left out of line there could be the copy that the linker keeps for everyone.
 
 #include <vector>
 
@@ -16,24 +16,24 @@
   }
 
 #ifdef __x86_64__
-#define TESSERA_ADD_WIDE_KERNELS(list)                                                   \
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {                 \
-    if (__builtin_cpu_supports("avx512f")) list.push_back(avx512::make_kernels<T>());    \
-    list.push_back(avx2::make_kernels<T>());                                             \
+#define TESSERA_ADD_WIDE_KERNELS(list)                                                \
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {              \
+    if (__builtin_cpu_supports("avx512f")) list.push_back(avx512::make_kernels<T>()); \
+    list.push_back(avx2::make_kernels<T>());                                          \
   }
 #else
 #define TESSERA_ADD_WIDE_KERNELS(list)
 #endif
 
 /// Defines supported_kernels<T>(), fastest first, for the Kernels of the enclosing namespace.
-#define TESSERA_DEFINE_SUPPORTED_KERNELS               \
-  TESSERA_DECLARE_KERNELS(portable)                    \
-  TESSERA_DECLARE_KERNELS(avx2)                        \
-  TESSERA_DECLARE_KERNELS(avx512)                      \
-  template <class T>                                   \
-  std::vector<Kernels<T>> supported_kernels() {        \
-    std::vector<Kernels<T>> supported;                 \
-    TESSERA_ADD_WIDE_KERNELS(supported)                \
-    supported.push_back(portable::make_kernels<T>());  \
-    return supported;                                  \
+#define TESSERA_DEFINE_SUPPORTED_KERNELS              \
+  TESSERA_DECLARE_KERNELS(portable)                   \
+  TESSERA_DECLARE_KERNELS(avx2)                       \
+  TESSERA_DECLARE_KERNELS(avx512)                     \
+  template <class T>                                  \
+  std::vector<Kernels<T>> supported_kernels() {       \
+    std::vector<Kernels<T>> supported;                \
+    TESSERA_ADD_WIDE_KERNELS(supported)               \
+    supported.push_back(portable::make_kernels<T>()); \
+    return supported;                                 \
   }

@@ -4,15 +4,6 @@
 
 #include <tessera/types.hpp>
 
-#ifdef __SANITIZE_ADDRESS__
-// Instrumenting the unrolled loops takes minutes.
-#define TESSERA_UNROLL
-#define TESSERA_UNROLL_FULLY
-#else
-#define TESSERA_UNROLL _Pragma("GCC unroll 4")
-#define TESSERA_UNROLL_FULLY _Pragma("GCC unroll 8")
-#endif
-
 // Each instruction set has its own copy of this, so the linker cannot mix them.
 namespace tessera::simd::TESSERA_INSTRUCTION_SET {
 
@@ -48,16 +39,16 @@ struct Pack {
     }
   }
 
-  /// Adds the first n lanes to memory, and touches nothing after them.
+  /// Adds the first n lanes to memory, or overwrites it with them, and touches nothing after them.
   template <int n>
-  void add_first_to(T* target) const {
+  void add_first_to(T* target, bool overwrite) const {
     if constexpr (n == N) {
-      (load(target) + *this).store(target);
+      overwrite ? store(target) : (load(target) + *this).store(target);
     } else if constexpr (n * parts == 1) {
-      *target += reals[0];
+      *target = overwrite ? reals[0] : *target + reals[0];
     } else if constexpr (n > 0) {
-      half<0>().template add_first_to<(n < N / 2 ? n : N / 2)>(target);
-      if constexpr (n > N / 2) half<1>().template add_first_to<n - N / 2>(target + N / 2);
+      half<0>().template add_first_to<(n < N / 2 ? n : N / 2)>(target, overwrite);
+      if constexpr (n > N / 2) half<1>().template add_first_to<n - N / 2>(target + N / 2, overwrite);
     }
   }
 
@@ -160,7 +151,8 @@ struct Pack {
   auto half() const {
     return [&]<int... i>(std::integer_sequence<int, i...> /*indices*/) {
       return Half{__builtin_shufflevector(reals, reals, (which * N * parts / 2 + i)...)};
-    }(typename Half::Indices());
+    }
+    (typename Half::Indices());
   }
   template <class Address, int... i>
   static Pack gather(Address address, std::integer_sequence<int, i...> /*indices*/) {

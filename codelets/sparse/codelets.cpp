@@ -16,8 +16,8 @@ struct Bodies {
     auto whole = operand_in(tiles[0], placement);
     for (Index k = 1; k < tiles.size(); ++k) {
       const auto next = operand_in(tiles[k], placement);
-      if (next.data() != whole.data() + whole.rows() * whole.row_step() || next.row_step() != whole.row_step() ||
-          next.col_step() != whole.col_step()) {
+      if (next.data() != whole.data() + whole.rows() * whole.row_step() ||
+          next.row_step() != whole.row_step() || next.col_step() != whole.col_step()) {
         return std::optional<decltype(whole)>();
       }
       whole = {whole.data(), whole.rows() + next.rows(), whole.cols(), whole.row_step(), whole.col_step()};
@@ -26,13 +26,14 @@ struct Bodies {
   }
 
   template <class Y>
-  static void multiply(Product<T> product, In<std::byte> storage, Placement x_place, List<In<T>> x, Placement y_place, Y y,
-                       Scratch<T> scratch) {
+  static void multiply(Product<T> product, In<std::byte> storage, Placement x_place, List<In<T>> x,
+                       Placement y_place, Y y, Scratch<T> scratch) {
     const StridedView<T> output = operand_in<T>(y, y_place);
     const Range rows = input_of(product.band, product.operation);
     if (x.size() == 0) return scale(product.beta, output);
     if (const auto whole = joined(x, x_place)) {
-      return multiply_band(product, storage.data(), whole->row_range(rows.begin - x_place.first_row, rows.size()), output, scratch);
+      return multiply_band(product, storage.data(),
+                           whole->row_range(rows.begin - x_place.first_row, rows.size()), output, scratch);
     }
     const StridedView<T> copy = compact_operand(scratch.data(), rows.size(), output.cols(), x_place);
     for_each_overlap(x, x_place, rows, [&](StridedView<const T> part, Index top) {
@@ -54,26 +55,35 @@ struct Bodies {
     }
   }
 
-  static void solve(Substitution substitution, In<std::byte> storage, In<T> tiles, List<InOut<T>> x, Scratch<T> scratch) {
-    if (const auto whole = joined(x, {})) return substitute<T>(substitution, storage.data(), tiles.data(), *whole, {});
+  static void solve(Substitution substitution, In<std::byte> storage, In<T> tiles, List<InOut<T>> x,
+                    Scratch<T> scratch) {
+    if (const auto whole = joined(x, {}))
+      return substitute<T>(substitution, storage.data(), tiles.data(), *whole, {});
     const Range rows = substitution.band.rows;
     const StridedView<T> copy = compact_operand(scratch.data(), rows.size(), x[0].cols(), {});
-    for_each_overlap(x, {}, rows, [&](StridedView<T> part, Index top) { add_scaled<T>(part, T(0), copy.row_range(top, part.rows())); });
+    for_each_overlap(x, {}, rows, [&](StridedView<T> part, Index top) {
+      add_scaled<T>(part, T(0), copy.row_range(top, part.rows()));
+    });
     substitute<T>(substitution, storage.data(), tiles.data(), copy, {});
-    for_each_overlap(x, {}, rows, [&](StridedView<T> part, Index top) { add_scaled<T>(copy.row_range(top, part.rows()), T(0), part); });
+    for_each_overlap(x, {}, rows, [&](StridedView<T> part, Index top) {
+      add_scaled<T>(copy.row_range(top, part.rows()), T(0), part);
+    });
   }
 };
 
 template <class T>
 Codelets<T> make_codelets() {
   Codelets<T> all{
+      {"sparse.compare_triangles", [](InOut<Object<Comparison<T>>> comparison) { comparison->run(); }},
       {"sparse.measure_band", [](InOut<Object<Conversion<T>>> conversion) { conversion->measure(); }},
-      {"sparse.fill_band", [](In<Object<Conversion<T>>> conversion, Out<std::byte> storage) { conversion->fill(storage.data()); }},
+      {"sparse.fill_band", [](In<Object<Conversion<T>>> conversion,
+                              Out<std::byte> storage) { conversion->fill(storage.data()); }},
       {"sparse.multiply", Bodies<T>::template multiply<Out<T>>},
       {"sparse.multiply_add", Bodies<T>::template multiply<InOut<T>>},
       {"sparse.gather", Bodies<T>::template gather<Out<T>>},
       {"sparse.gather_add", Bodies<T>::template gather<InOut<T>>},
-      {"sparse.sum_moduli", [](Band band, In<std::byte> storage, Out<Real<T>> sums) { sum_moduli<T>(band, storage.data(), sums.column(0)); }},
+      {"sparse.sum_moduli", [](Band band, In<std::byte> storage,
+                               Out<Real<T>> sums) { sum_moduli<T>(band, storage.data(), sums.column(0)); }},
       {"sparse.substitute", Bodies<T>::solve},
   };
 #ifdef TESSERA_WITH_CUDA

@@ -5,6 +5,7 @@
 #include "codelets/sparse/conversion.hpp"
 #include "codelets/sparse/operands.hpp"
 #include "codelets/sparse/substitution.hpp"
+#include "codelets/sparse/symmetry.hpp"
 
 namespace tessera::sparse {
 
@@ -13,10 +14,13 @@ namespace tessera::sparse {
 template <class T>
 struct Codelets {
   template <class Y>
-  using Multiply = Codelet<void(Product<T>, In<std::byte> storage, Placement, List<In<T>> x, Placement, Y, Scratch<T>)>;
+  using Multiply =
+      Codelet<void(Product<T>, In<std::byte> storage, Placement, List<In<T>> x, Placement, Y, Scratch<T>)>;
   template <class Y>
-  using Gather = Codelet<void(T beta, In<Range> windows, Index first_window, List<In<T>> parts, Placement, Y)>;
+  using Gather =
+      Codelet<void(T beta, In<Range> windows, Index first_window, List<In<T>> parts, Placement, Y)>;
 
+  Codelet<void(InOut<Object<Comparison<T>>>)> compare_triangles;
   /// The two sweeps of a conversion.
   Codelet<void(InOut<Object<Conversion<T>>>)> measure_band;
   Codelet<void(In<Object<Conversion<T>>>, Out<std::byte> storage)> fill_band;

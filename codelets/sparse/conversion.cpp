@@ -4,20 +4,11 @@
 #include <array>
 #include <cstring>
 
+#include "codelets/sparse/columns.hpp"
 #include "codelets/sparse/grouping.hpp"
 
 namespace tessera::sparse {
 namespace {
-
-/// The positions of the entries of column j that lie in `rows`.
-inline Range entries_in(const SparsePattern& A, Index j, Range rows) {
-  const Index32* const indices = A.row_indices.data();
-  const Index32* begin = indices + A.column_starts[j];
-  const Index32* end = indices + A.column_starts[j + 1];
-  if (begin != end && *begin < rows.begin) begin = end[-1] < rows.begin ? end : std::lower_bound(begin, end, rows.begin);
-  if (begin != end && end[-1] >= rows.end) end = *begin >= rows.end ? begin : std::lower_bound(begin, end, rows.end);
-  return {begin - indices, end - indices};
-}
 
 Range columns_with_entries(const SparsePattern& A, Range rows) {
   Range cols{0, A.cols};
@@ -32,20 +23,33 @@ Range columns_of(const Band& band, int piece) {
   return band.symmetric() && piece == 0 ? band.rows : band.cols;
 }
 
-/// Calls visit(position, row within the band, column) for a piece's entries, and returns their number.
-template <class Visit>
-Index sweep(const SparsePattern& A, const Band& band, int piece, Visit visit) {
+/// Calls finish(position, row, column, locate(row, column)) for a piece's entries, with rows counted within
+/// the band, and returns their number. It locates four before it finishes any: where speculative store bypass
+/// is disabled, each store to a computed address holds up every load after it.
+template <class Locate, class Finish>
+[[gnu::flatten]] Index sweep(const SparsePattern& pattern, const Band& band, int piece, Locate locate,
+                             Finish finish) {
+  const SparsePattern A = pattern;
   const Index32* const indices = A.row_indices.data();
   const Range rows = band.rows;
   Index count = 0;
   const auto sweep_columns = [&](Range cols, bool lower) {
-    for (Index j = cols.begin; j < cols.end; ++j) {
+    for (auto j = static_cast<Index32>(cols.begin); j < cols.end; ++j) {
       const Range entries = entries_in(A, j, {lower ? j : rows.begin, rows.end});
-      for (Index k = entries.begin; k < entries.end; ++k) visit(k, indices[k] - rows.begin, static_cast<Index32>(j));
+      Index k = entries.begin;
+      const auto take = [&]<int... n>(std::integer_sequence<int, n...> /*offsets*/) {
+        const std::array i = {(indices[k + n] - rows.begin)...};
+        const std::array places = {locate(i[n], j)...};
+        (finish(k + n, i[n], j, places[n]), ...);
+        k += sizeof...(n);
+      };
+      while (k + 4 <= entries.end) take(std::make_integer_sequence<int, 4>());
+      while (k < entries.end) take(std::make_integer_sequence<int, 1>());
       count += entries.size();
     }
   };
-  sweep_columns(piece == 0 ? columns_of(band, 0) : Range{band.cols.begin, rows.begin}, band.symmetric() && piece == 0);
+  sweep_columns(piece == 0 ? columns_of(band, 0) : Range{band.cols.begin, rows.begin},
+                band.symmetric() && piece == 0);
   if (piece == 1) sweep_columns({rows.end, band.cols.end}, false);
   return count;
 }
@@ -80,31 +84,39 @@ Outline measure_piece(const SparsePattern& A, Band& band, int index) {
   Piece& piece = band.pieces[index];
   const Range cols = columns_of(band, index);
   const bool by_row = piece.format.layout == Layout::slices;
-  std::vector<Extent> extents(divide_up(band.rows.size(), by_row ? 1 : group_rows(piece.format)));
+  std::vector<Extent> all_extents(divide_up(band.rows.size(), by_row ? 1 : group_rows(piece.format)));
   const auto add_step = [](Extent& extent, Index32 start) {
     extent = {extent.steps + 1, extent.steps == 0 ? start : extent.low, start};
   };
 
+  const auto count_by = [&](auto visit) {
+    return sweep(
+        A, band, index, [](Index /*i*/, Index32 /*j*/) { return 0; },
+        [=](Index /*k*/, Index i, Index32 j, int /*place*/) { visit(i, j); });
+  };
+
+  Extent* const extents = all_extents.data();
   Index entries = 0;
   if (by_row) {
-    entries = sweep(A, band, index, [&](Index /*k*/, Index i, Index32 j) { add_step(extents[i], j); });
+    entries = count_by([=](Index i, Index32 j) { add_step(extents[i], j); });
   } else if (piece.format.layout == Layout::blocks) {
     const BlockCover cover(piece.format, cols);
-    entries = sweep(A, band, index, [&, width = piece.format.block_cols](Index /*k*/, Index i, Index32 j) {
+    entries = count_by([=, width = piece.format.block_cols](Index i, Index32 j) {
       Extent& extent = extents[cover.group_of(i)];
       if (j - extent.high >= width || extent.steps == 0) add_step(extent, cover.start_for(j));
     });
   } else {
-    std::vector<OpenDiagonals> open(extents.size());
-    entries = sweep(A, band, index, [&](Index /*k*/, Index i, Index32 j) {
+    std::vector<OpenDiagonals> all_open(all_extents.size());
+    entries = count_by([=, open = all_open.data()](Index i, Index32 j) {
       const auto start = static_cast<Index32>(j - (i & (slice_rows - 1)));
       if (!open[i / slice_rows].open(start)) return;
       Extent& extent = extents[i / slice_rows];
-      extent = extent.steps == 0 ? Extent{1, start, start}
-                                 : Extent{extent.steps + 1, std::min(extent.low, start), std::max(extent.high, start)};
+      extent = extent.steps == 0
+                   ? Extent{1, start, start}
+                   : Extent{extent.steps + 1, std::min(extent.low, start), std::max(extent.high, start)};
     });
   }
-  Outline outline = make_groups(extents, band.rows, cols, piece);
+  Outline outline = make_groups(all_extents, band.rows, cols, !band.symmetric(), piece);
   outline.entries = entries;
   return outline;
 }
@@ -133,84 +145,116 @@ class Filler {
   }
 
  private:
-  /// Where the next step of a group goes, or the next entry of a row.
-  struct Cursor {
-    Index next = 0;
-    Index32 base = 0;
-    /// The start of the open block, or the distance to a row's next slot.
-    Index32 state = 0;
+  struct Place {
+    Index slot;
+    /// For slices, the entry's own index and where that goes.
+    Index index_slot = 0;
+    Index32 index = 0;
   };
 
-  /// Stores each entry at slot_of(row, column).
-  template <class SlotOf>
-  void place(SlotOf slot_of) {
+  /// Stores each entry at locate(row, column).
+  template <bool with_index = false, class Locate>
+  void place(Locate locate) {
     const Index diagonal = piece_.format.one_triangle ? band_.rows.begin : std::numeric_limits<Index>::min();
-    sweep(A_, band_, index_, [=, values = values_, source = A_.values.data()](Index k, Index i, Index32 j) {
-      const T value = i + diagonal == j ? source[k] * Real<T>(0.5) : source[k];
-      values[slot_of(i, j)] = value + T(0);  // The sum turns -0 into +0.
-    });
-  }
-
-  std::vector<Cursor> group_cursors() const {
-    const int height = group_rows(piece_.format);
-    std::vector<Cursor> cursors(divide_up(band_.rows.size(), height));
-    for (const Group& group : std::span(outline_.groups).first(piece_.groups)) {
-      cursors[static_cast<std::uint32_t>(group.row - band_.rows.begin) / height] = {static_cast<Index>(group.first_step), group.column, -2 * slice_rows};
-    }
-    return cursors;
+    sweep(A_, band_, index_, locate,
+          [=, values = values_, indices = indices_, source = A_.values.data()](Index k, Index i, Index32 j,
+                                                                               Place to) {
+            const T value = i + diagonal == j ? source[k] * Real<T>(0.5) : source[k];
+            values[to.slot] = value + T(0);  // The sum turns -0 into +0.
+            if constexpr (with_index) indices[to.index_slot] = static_cast<Offset>(to.index);
+          });
   }
 
   void fill_blocks() {
-    std::vector<Cursor> cursors = group_cursors();
+    struct Cursor {
+      Index next_step = 0;
+      Index32 base = 0;
+      /// The open block's first column, and the slot that entry (0, 0) of the band would have in it.
+      Index32 start = -slice_rows;
+      Index origin = 0;
+    };
     const BlockCover cover(piece_.format, columns_of(band_, index_));
     const Index height = piece_.format.block_rows;
     const Index width = piece_.format.block_cols;
     const BlockStrides strides = block_strides(height, width);
-    place([=, cursors = cursors.data(), indices = indices_](Index i, Index32 j) {
+    std::vector<Cursor> cursors(divide_up(band_.rows.size(), height));
+    for (const Group& group : std::span(outline_.groups).first(piece_.groups)) {
+      cursors[cover.group_of(group.row - band_.rows.begin)] = {static_cast<Index>(group.first_step),
+                                                               group.column};
+    }
+    place([=, even_steps = divide_up(piece_.steps, 2), cursors = cursors.data(), indices = indices_](
+              Index i, Index32 j) {
       const Index g = cover.group_of(i);
       Cursor& cursor = cursors[g];
-      if (j >= cursor.state + width) {
-        cursor.state = cover.start_for(j);
-        indices[cursor.next++] = static_cast<Offset>(cursor.state - cursor.base);
+      if (j >= cursor.start + width) {
+        cursor.start = cover.start_for(j);
+        cursor.origin = place_of(cursor.next_step, even_steps) * height * width - g * height * strides.row -
+                        Index{cursor.start} * strides.column;
+        indices[cursor.next_step++] = static_cast<Offset>(cursor.start - cursor.base);
       }
-      return (cursor.next - 1) * (height * width) + (i - g * height) * strides.row + (j - cursor.state) * strides.column;
+      return Place{cursor.origin + i * strides.row + Index{j} * strides.column};
     });
   }
 
+  /// Every third diagonal of a group is stored, then those after them, then the rest. Stencils have diagonals
+  /// in threes, and in the mirror flow a load that overlaps a recent store in part has to wait for it.
   void fill_diagonals() {
-    std::vector<Cursor> cursors = group_cursors();
-    std::vector<OpenDiagonals> open(cursors.size());
-    std::vector<std::array<std::uint32_t, slice_rows>> steps(cursors.size());
-    place([&, indices = indices_](Index i, Index32 j) {
-      const Index g = i / slice_rows;
+    struct State {
+      OpenDiagonals open;
+      std::array<std::uint32_t, slice_rows> steps{};
+      Index first_step = 0;
+      Index32 base = 0;
+      std::uint32_t total = 0;
+      std::uint32_t met = 0;
+    };
+    std::vector<State> states(divide_up(band_.rows.size(), slice_rows));
+    for (Index g = 0; g < piece_.groups; ++g) {
+      const Group group = outline_.groups[g];
+      State& state = states[(group.row - band_.rows.begin) / slice_rows];
+      state.first_step = group.first_step;
+      state.base = group.column;
+      state.total = outline_.groups[g + 1].first_step - group.first_step;
+    }
+    place([even_steps = divide_up(piece_.steps, 2), states = states.data(), indices = indices_](Index i,
+                                                                                                Index32 j) {
       const Index lane = i & (slice_rows - 1);
       const auto start = static_cast<Index32>(j - lane);
-      Cursor& cursor = cursors[g];
-      std::uint32_t& step = steps[g][start & (slice_rows - 1)];
-      if (open[g].open(start)) {
-        indices[cursor.next] = static_cast<Offset>(Index{start} - cursor.base);
-        step = static_cast<std::uint32_t>(cursor.next++);
+      State& state = states[static_cast<std::size_t>(i) / slice_rows];
+      std::uint32_t& step = state.steps[start & (slice_rows - 1)];
+      if (state.open.open(start)) {
+        const std::uint32_t phase = state.met % 3;
+        step = phase * (state.total / 3) + std::min(phase, state.total % 3) + state.met / 3;
+        ++state.met;
+        indices[state.first_step + step] = static_cast<Offset>(Index{start} - state.base);
       }
-      // The low bits of a recent step are enough to find it.
-      return (cursor.next - static_cast<std::uint32_t>(cursor.next - step)) * slice_rows + lane;
+      return Place{place_of(state.first_step + step, even_steps) * slice_rows + lane};
     });
   }
 
   void fill_slices() {
+    struct Cursor {
+      Index next = 0;
+      Index32 base = 0;
+      Index32 stride = 0;
+    };
     std::vector<Cursor> cursors(band_.rows.size());
     for (Index g = 0; g < piece_.groups; ++g) {
       const Group group = outline_.groups[g];
       const bool one_row = group.kind == GroupKind::one_row;
       // Backwards, so that a row which spare lanes repeat gets its own lane.
       for (int lane = one_row ? 0 : slice_rows - 1; lane >= 0; --lane) {
-        const Index row = group.row + (group.kind == GroupKind::listed ? outline_.lanes[g * slice_rows + lane] : lane);
-        cursors[row - band_.rows.begin] = {static_cast<Index>(group.first_step) * slice_rows + lane, group.column, one_row ? 1 : slice_rows};
+        const Index row =
+            group.row + (group.kind == GroupKind::listed ? outline_.lanes[g * slice_rows + lane] : lane);
+        cursors[row - band_.rows.begin] = {static_cast<Index>(group.first_step) * slice_rows + lane,
+                                           group.column, one_row ? 1 : slice_rows};
       }
     }
-    place([cursors = cursors.data(), indices = indices_](Index i, Index32 j) {
+    place<true>([even_steps = divide_up(piece_.steps, 2), cursors = cursors.data()](Index i, Index32 j) {
       Cursor& cursor = cursors[i];
-      indices[cursor.next] = static_cast<Offset>(j - cursor.base);
-      return std::exchange(cursor.next, cursor.next + cursor.state);
+      const Index slot = std::exchange(cursor.next, cursor.next + cursor.stride);
+      return Place{place_of(static_cast<std::size_t>(slot) / slice_rows, even_steps) * slice_rows +
+                       (slot & (slice_rows - 1)),
+                   slot, j - cursor.base};
     });
   }
 
@@ -238,11 +282,14 @@ void Conversion<T>::measure() {
   band_.cols = columns_with_entries(A_, band_.rows);
   if (band_.symmetric()) {
     band_.cols = band_.cols.size() == 0 ? band_.rows
-                                        : Range{std::min(band_.cols.begin, band_.rows.begin), std::max(band_.cols.end, band_.rows.end)};
+                                        : Range{std::min(band_.cols.begin, band_.rows.begin),
+                                                std::max(band_.cols.end, band_.rows.end)};
   }
   band_.piece_count = band_.symmetric() && band_.cols != band_.rows ? 2 : 1;
   band_.bytes = 0;
-  const auto reserve = [&](std::size_t bytes) { return std::exchange(band_.bytes, round_up(band_.bytes + bytes, 64)); };
+  const auto reserve = [&](std::size_t bytes) {
+    return std::exchange(band_.bytes, round_up(band_.bytes + bytes, 64));
+  };
   for (int index = 0; index < band_.piece_count; ++index) {
     const Outline& outline = outlines_[index] = measure_piece(A_, band_, index);
     Piece& piece = band_.pieces[index];
@@ -262,7 +309,8 @@ void Conversion<T>::fill(std::byte* storage) const {
     std::ranges::copy(std::as_bytes(std::span(outline.sections)), storage + piece.sections_at);
     std::ranges::copy(std::as_bytes(std::span(outline.groups)), storage + piece.groups_at);
     std::ranges::copy(std::as_bytes(std::span(outline.lanes)), storage + piece.lanes_at);
-    std::memset(storage + piece.values_at + piece.steps * values_per_step(piece.format) * sizeof(T), 0, overrun_bytes);
+    std::memset(storage + piece.values_at + piece.steps * values_per_step(piece.format) * sizeof(T), 0,
+                overrun_bytes);
     piece.narrow ? Filler<T, std::uint16_t>(A_, band_, index, outline, storage).run()
                  : Filler<T, std::uint32_t>(A_, band_, index, outline, storage).run();
   }

@@ -18,8 +18,8 @@ class CudaBodies {
 
  public:
   template <class Y>
-  static void multiply(CudaContext& gpu, Product<T> product, In<std::byte> storage, Placement x_place, List<In<T>> x,
-                       Placement y_place, Y y, Scratch<T> scratch) {
+  static void multiply(CudaContext& gpu, Product<T> product, In<std::byte> storage, Placement x_place,
+                       List<In<T>> x, Placement y_place, Y y, Scratch<T> scratch) {
     const Band& band = product.band;
     const StridedView<T> output = operand_in<T>(y, y_place);
     add(gpu, {}, product.beta, output);
@@ -29,26 +29,34 @@ class CudaBodies {
     if (x.size() > 1) {
       const Range rows = input_of(band, product.operation);
       const StridedView<T> copy = compact_operand(scratch.data(), rows.size(), output.cols(), x_place);
-      for_each_overlap(x, x_place, rows, [&](StridedView<const T> part, Index top) { add(gpu, part, T(0), copy.row_range(top, part.rows())); });
+      for_each_overlap(x, x_place, rows, [&](StridedView<const T> part, Index top) {
+        add(gpu, part, T(0), copy.row_range(top, part.rows()));
+      });
       input = copy;
       x_place.first_row = rows.begin;
     }
     for (int index = 0; index < band.piece_count; ++index) {
       const Piece& piece = band.pieces[index];
       launch(gpu, piece.groups * group_rows(piece.format),
-             ProductKernel<N>{{piece, storage.data()}, piece.groups, action_of(band, index, product.operation), number(product.alpha),
-                              on_device<const N>(input), x_place.first_row, on_device<N>(output), y_place.first_row});
+             ProductKernel<N>{{piece, storage.data()},
+                              action_of(band, index, product.operation),
+                              number(product.alpha),
+                              on_device<const N>(input),
+                              x_place.first_row,
+                              on_device<N>(output),
+                              y_place.first_row});
     }
   }
 
   template <class Y>
-  static void gather(CudaContext& gpu, T beta, In<Range> windows, Index first_window, List<In<T>> parts, Placement place, Y y) {
+  static void gather(CudaContext& gpu, T beta, In<Range> windows, Index first_window, List<In<T>> parts,
+                     Placement place, Y y) {
     const StridedView<T> output = operand_in<T>(y, place);
     add(gpu, {}, beta, output);
     for (Index k = 0; k < parts.size(); ++k) {
       launch(gpu, output.rows(),
-             AddKernel<N>{on_device<const N>(operand_in<const T>(parts[k], place)), number(T(1)), on_device<N>(output),
-                          windows.data() + first_window + k, place.first_row});
+             AddKernel<N>{on_device<const N>(operand_in<const T>(parts[k], place)), number(T(1)),
+                          on_device<N>(output), windows.data() + first_window + k, place.first_row});
     }
   }
 
@@ -57,7 +65,8 @@ class CudaBodies {
 
   template <class Number, class U>
   static DeviceView<Number> on_device(StridedView<U> view) {
-    return {reinterpret_cast<Number*>(view.data()), view.rows(), view.cols(), view.row_step(), view.col_step()};
+    return {reinterpret_cast<Number*>(view.data()), view.rows(), view.cols(), view.row_step(),
+            view.col_step()};
   }
 
   template <class Kernel>

@@ -49,7 +49,6 @@ struct ProductKernel {
   using Element = N;
 
   PieceView<N> piece;
-  Index groups;
   Action action;
   N alpha;
   DeviceView<const N> X;
@@ -62,7 +61,7 @@ struct ProductKernel {
     const Index thread = block.index() * Block::threads + block.thread();
     const Index g = thread / group_rows(piece.format);
     const auto lane = static_cast<int>(thread % group_rows(piece.format));
-    for (Index k = 0; g < groups && k < Y.cols; ++k) {
+    for (Index k = 0; g < piece.group_count && k < Y.cols; ++k) {
       N sum{};
       bool any = false;
       piece.for_each_entry(g, lane, [&](Index i, Index j, N value) {

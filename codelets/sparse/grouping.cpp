@@ -12,8 +12,8 @@ constexpr std::uint32_t longest_listed_row = 96;
 
 class Grouper {
  public:
-  Grouper(std::span<const Extent> extents, Range rows, Range cols, Piece& piece)
-      : extents_(extents), rows_(rows), cols_(cols), piece_(piece) {}
+  Grouper(std::span<const Extent> extents, Range rows, Range cols, bool keep_empty, Piece& piece)
+      : extents_(extents), rows_(rows), cols_(cols), keep_empty_(keep_empty), piece_(piece) {}
 
   Outline run() {
     piece_.steps = 0;
@@ -26,15 +26,20 @@ class Grouper {
     }
     piece_.groups = std::ssize(outline_.groups);
     outline_.sections.push_back(piece_.groups);
-    add(GroupKind::in_order, 0, {});
+    outline_.groups.push_back(group_at(GroupKind::in_order, rows_.size(), 0));
     return std::move(outline_);
   }
 
  private:
-  void add(GroupKind kind, Index row, Extent extent) {
-    Group group{0, kind, static_cast<Index32>(rows_.begin + row), extent.low};
+  Group group_at(GroupKind kind, Index row, Index column) const {
+    Group group{0, kind, static_cast<Index32>(rows_.begin + row), static_cast<Index32>(column)};
     group.first_step = piece_.steps;
-    outline_.groups.push_back(group);
+    return group;
+  }
+
+  void add(GroupKind kind, Index row, Extent extent) {
+    if (extent.steps == 0 && !keep_empty_) return;
+    outline_.groups.push_back(group_at(kind, row, extent.steps > 0 ? extent.low : cols_.begin));
     piece_.steps += extent.steps;
     if (Index{extent.high} - extent.low > std::numeric_limits<std::uint16_t>::max()) piece_.narrow = false;
   }
@@ -44,14 +49,18 @@ class Grouper {
     const int width = piece_.format.layout == Layout::blocks ? piece_.format.block_cols : slice_rows;
     for (Index top = section.begin, g = top / height; top < section.end; top += height, ++g) {
       const Extent extent = extents_[g];
-      const bool inside = top + height <= section.end && extent.low >= cols_.begin && Index{extent.high} + width <= cols_.end;
-      if (extent.steps > 0) add(inside ? GroupKind::in_order : GroupKind::ragged, top, extent);
+      const bool inside =
+          top + height <= section.end &&
+          (extent.steps == 0 || (extent.low >= cols_.begin && Index{extent.high} + width <= cols_.end));
+      add(inside ? GroupKind::in_order : GroupKind::ragged, top, extent);
     }
   }
 
   static void widen(Extent& all, Extent row) {
     if (row.steps == 0) return;
-    all = all.steps == 0 ? row : Extent{std::max(all.steps, row.steps), std::min(all.low, row.low), std::max(all.high, row.high)};
+    all = all.steps == 0 ? row
+                         : Extent{std::max(all.steps, row.steps), std::min(all.low, row.low),
+                                  std::max(all.high, row.high)};
   }
 
   /// Eight neighbours of like length stay in order, so that their results are stored as one vector.
@@ -65,15 +74,16 @@ class Grouper {
         widen(all, extents_[i]);
         entries += extents_[i].steps;
       }
-      if (entries > 0 && end - top == slice_rows && Index{all.steps} * slice_rows - entries <= 4 + entries / 16) {
+      if (end - top == slice_rows && Index{all.steps} * slice_rows - entries <= 4 + entries / 16) {
         add(GroupKind::in_order, top, all);
         continue;
       }
       for (Index i = top; i < end; ++i) {
         const Extent row = extents_[i];
         if (row.steps > longest_listed_row) {
-          add(GroupKind::one_row, i, {static_cast<std::uint32_t>(divide_up(row.steps, slice_rows)), row.low, row.high});
-        } else if (row.steps > 0) {
+          add(GroupKind::one_row, i,
+              {static_cast<std::uint32_t>(divide_up(row.steps, slice_rows)), row.low, row.high});
+        } else if (row.steps > 0 || keep_empty_) {
           loose_.push_back(static_cast<std::uint16_t>(i - section.begin));
         }
       }
@@ -103,6 +113,7 @@ class Grouper {
   std::span<const Extent> extents_;
   Range rows_;
   Range cols_;
+  bool keep_empty_;
   Piece& piece_;
   Outline outline_;
   std::vector<std::uint16_t> loose_;
@@ -111,8 +122,8 @@ class Grouper {
 
 }  // namespace
 
-Outline make_groups(std::span<const Extent> extents, Range rows, Range cols, Piece& piece) {
-  return Grouper(extents, rows, cols, piece).run();
+Outline make_groups(std::span<const Extent> extents, Range rows, Range cols, bool keep_empty, Piece& piece) {
+  return Grouper(extents, rows, cols, keep_empty, piece).run();
 }
 
 }  // namespace tessera::sparse

@@ -14,6 +14,6 @@ struct Extent {
 
 /// Makes the groups of a piece that covers these rows and columns, and sets the piece's counts and its
 /// width of index.
-Outline make_groups(std::span<const Extent> extents, Range rows, Range cols, Piece& piece);
+Outline make_groups(std::span<const Extent> extents, Range rows, Range cols, bool keep_empty, Piece& piece);
 
 }  // namespace tessera::sparse

@@ -30,6 +30,8 @@ struct Job {
   Window<T> y;
   /// 1, with strides of 1, or batch<T>.
   int width = 1;
+  /// The forward flow, alone, replaces the groups' rows of y instead of adding to them.
+  bool overwrite = false;
 };
 
 template <class T>
@@ -53,9 +55,9 @@ const Kernels<T>& kernels() {
   return fastest;
 }
 
-/// One group, entry by entry and without its padding. Kernels leave to it the groups that are ragged or
-/// that meet an infinity or a NaN.
+/// One group, or its first `lanes` lanes, entry by entry and without its padding. Kernels leave to it the
+/// groups that are ragged or that meet an infinity or a NaN.
 template <class T>
-void multiply_carefully(const Job<T>& job, Index group, Flow flow);
+void multiply_carefully(const Job<T>& job, Index group, Flow flow, int lanes = slice_rows);
 
 }  // namespace tessera::sparse

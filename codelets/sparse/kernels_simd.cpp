@@ -12,12 +12,18 @@ namespace {
 template <class Choose>
 auto with_side(int side, Choose choose) {
   switch (side) {
-    case 1: return choose(std::integral_constant<int, 1>());
-    case 2: return choose(std::integral_constant<int, 2>());
-    case 3: return choose(std::integral_constant<int, 3>());
-    case 4: return choose(std::integral_constant<int, 4>());
-    case 6: return choose(std::integral_constant<int, 6>());
-    default: return choose(std::integral_constant<int, 8>());
+    case 1:
+      return choose(std::integral_constant<int, 1>());
+    case 2:
+      return choose(std::integral_constant<int, 2>());
+    case 3:
+      return choose(std::integral_constant<int, 3>());
+    case 4:
+      return choose(std::integral_constant<int, 4>());
+    case 6:
+      return choose(std::integral_constant<int, 6>());
+    default:
+      return choose(std::integral_constant<int, 8>());
   }
 }
 
@@ -39,7 +45,8 @@ Kernel<T> find_for_vector(const SparseFormat& format) {
   if (format.layout == Layout::slices) return multiply_slices<T, flow>;
   if (format.layout == Layout::diagonals) return multiply_diagonals<T, flow>;
   return with_side(format.block_rows, [&](auto rows) {
-    return with_side(format.block_cols, [](auto cols) { return block_kernel<T, decltype(rows)::value, cols(), flow>(); });
+    return with_side(format.block_cols,
+                     [](auto cols) { return block_kernel<T, decltype(rows)::value, cols(), flow>(); });
   });
 }
 
@@ -47,14 +54,18 @@ template <class T, Flow flow>
 Kernel<T> find_for_batch(const SparseFormat& format) {
   if (format.layout == Layout::slices) return multiply_batch<T, Layout::slices, slice_rows, flow>;
   if (format.layout == Layout::diagonals) return multiply_batch<T, Layout::diagonals, slice_rows, flow>;
-  return with_side(format.block_rows, [](auto rows) -> Kernel<T> { return multiply_batch<T, Layout::blocks, rows(), flow>; });
+  return with_side(format.block_rows,
+                   [](auto rows) -> Kernel<T> { return multiply_batch<T, Layout::blocks, rows(), flow>; });
 }
 
 template <class T>
 Kernel<T> find(const SparseFormat& format, Flow flow, int width) {
-  if (width > 1) return flow == Flow::forward ? find_for_batch<T, Flow::forward>(format) : find_for_batch<T, Flow::mirror>(format);
+  if (width > 1)
+    return flow == Flow::forward ? find_for_batch<T, Flow::forward>(format)
+                                 : find_for_batch<T, Flow::mirror>(format);
   if (flow == Flow::both) return find_for_vector<T, Flow::both>(format);
-  return flow == Flow::forward ? find_for_vector<T, Flow::forward>(format) : find_for_vector<T, Flow::mirror>(format);
+  return flow == Flow::forward ? find_for_vector<T, Flow::forward>(format)
+                               : find_for_vector<T, Flow::mirror>(format);
 }
 
 }  // namespace

@@ -77,6 +77,12 @@ TESSERA_SHARED constexpr BlockStrides block_strides(int rows, int cols) {
   return cols >= rows ? BlockStrides{cols, 1} : BlockStrides{1, rows};
 }
 
+/// Where a step's values lie, counted in steps. The even steps come first and then the odd ones, because a
+/// core reads two streams from memory about a third faster than one.
+TESSERA_SHARED Index place_of(Index step, Index even_steps) {
+  return (step >> 1) + (-(step & 1) & even_steps);
+}
+
 /// Where a piece's arrays are in its band's storage. With format.one_triangle it holds the lower triangle
 /// of the band's diagonal block, with the diagonal halved, and stands for that plus its mirror image.
 struct Piece {
@@ -121,6 +127,8 @@ struct PieceView {
   PieceView(const Piece& piece, const std::byte* storage)
       : format(piece.format),
         narrow(piece.narrow),
+        group_count(piece.groups),
+        even_steps(divide_up(piece.steps, 2)),
         sections(reinterpret_cast<const Index*>(storage + piece.sections_at)),
         groups(reinterpret_cast<const Group*>(storage + piece.groups_at)),
         lanes(reinterpret_cast<const std::uint16_t*>(storage + piece.lanes_at)),
@@ -132,11 +140,19 @@ struct PieceView {
     return Index{groups[g].row} + (groups[g].kind == GroupKind::one_row ? 0 : lane);
   }
 
+  /// How many of a group's first `most` lanes lie inside the band.
+  TESSERA_SHARED int lanes_in(Index g, int most) const {
+    const Index left = format.layout == Layout::slices ? slice_rows : groups[group_count].row - groups[g].row;
+    const int height = group_rows(format) < left ? group_rows(format) : static_cast<int>(left);
+    return most < height ? most : height;
+  }
+
   /// Calls visit(row, column, value) for the matrix's own entries in one lane of a group.
   template <class Visit>
   TESSERA_SHARED void for_each_entry(Index g, int lane, Visit visit) const {
     const bool blocks = format.layout == Layout::blocks;
-    const BlockStrides strides = blocks ? block_strides(format.block_rows, format.block_cols) : BlockStrides{1, 0};
+    const BlockStrides strides =
+        blocks ? block_strides(format.block_rows, format.block_cols) : BlockStrides{1, 0};
     const Index row = row_of(g, lane);
     const Index base = Index{groups[g].column} + (format.layout == Layout::diagonals ? lane : 0);
     for (Index step = groups[g].first_step, end = groups[g + 1].first_step; step < end; ++step) {
@@ -144,7 +160,8 @@ struct PieceView {
       const Index column = base + (narrow ? reinterpret_cast<const std::uint16_t*>(indices)[k]
                                           : reinterpret_cast<const std::uint32_t*>(indices)[k]);
       for (int j = 0; j < (blocks ? format.block_cols : 1); ++j) {
-        const N value = values[step * values_per_step(format) + lane * strides.row + j * strides.column];
+        const N value = values[place_of(step, even_steps) * values_per_step(format) + lane * strides.row +
+                               j * strides.column];
         if (!is_padding(value)) visit(row, column + j, value);
       }
     }
@@ -152,14 +169,23 @@ struct PieceView {
 
   SparseFormat format;
   bool narrow;
+  Index group_count;
+  Index even_steps;
   /// The first group of each section, and then the number of groups.
   const Index* sections;
-  /// Groups with no entries are left out. One more marks the end of the steps.
+  /// In a whole band each row is in one group; in the pieces of a symmetric one, empty groups are left out.
+  /// One more group marks the end of the steps and of the rows.
   const Group* groups;
   const std::uint16_t* lanes;
   const std::byte* indices;
   const N* values;
 };
+
+/// The address that it asks for may lie outside any array.
+template <std::size_t distance>
+[[gnu::always_inline]] inline void prefetch_after(const void* address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + distance));
+}
 
 /// What an entry a at (i, j) adds: y(i) += a x(j) forward, and y(j) += a x(i) as its mirror image.
 enum class Flow : std::uint8_t { forward = 1, mirror = 2, both = 3 };
@@ -177,7 +203,8 @@ struct Action {
 
 inline Action action_of(const Band& band, int piece, Operation operation) {
   if (!band.symmetric()) {
-    return {operation == Operation::none ? Flow::forward : Flow::mirror, false, operation == Operation::adjoint};
+    return {operation == Operation::none ? Flow::forward : Flow::mirror, false,
+            operation == Operation::adjoint};
   }
   const bool conjugated = operation == (band.hermitian ? Operation::transpose : Operation::adjoint);
   return {piece == 0 ? Flow::both : Flow::forward, conjugated, conjugated != band.hermitian};

@@ -22,7 +22,8 @@ StridedView<T> operand_in(MatrixView<T> tile, Placement placement) {
 /// An operand with no gaps, which lies as its tiles do.
 template <class T>
 StridedView<T> compact_operand(T* data, Index rows, Index cols, Placement placement) {
-  return placement.transposed ? StridedView<T>(data, rows, cols, cols, 1) : StridedView<T>(data, rows, cols, 1, rows);
+  return placement.transposed ? StridedView<T>(data, rows, cols, cols, 1)
+                              : StridedView<T>(data, rows, cols, 1, rows);
 }
 
 /// Calls visit(part, top) for what each tile has of `rows`. The part starts `top` rows after rows.begin.
@@ -31,7 +32,8 @@ void for_each_overlap(List<Access> tiles, Placement placement, Range rows, Visit
   for (Index k = 0, first = placement.first_row; k < tiles.size(); ++k) {
     const auto tile = operand_in(tiles[k], placement);
     const Range shared = overlap(rows, {first, first + tile.rows()});
-    if (shared.size() > 0) visit(tile.row_range(shared.begin - first, shared.size()), shared.begin - rows.begin);
+    if (shared.size() > 0)
+      visit(tile.row_range(shared.begin - first, shared.size()), shared.begin - rows.begin);
     first += tile.rows();
   }
 }

@@ -25,14 +25,17 @@ void for_each_pair(StridedView<X> source, StridedView<Y> target, Visit visit) {
       for (Index i = 0; i < count; ++i) visit(x[i * x_step], y[i * y_step]);
     }
   };
-  const auto packed_by_rows = [](const auto& view) { return view.col_step() == 1 && view.row_step() == view.cols(); };
+  const auto packed_by_rows = [](const auto& view) {
+    return view.col_step() == 1 && view.row_step() == view.cols();
+  };
   if (packed_by_rows(source) && packed_by_rows(target)) {
     return run(source.data(), 1, target.data(), 1, target.rows() * target.cols());
   }
   const Index strip = target.cols() == 1 ? target.rows() : 128;
   for (Index top = 0; top < target.rows(); top += strip) {
     for (Index j = 0; j < target.cols(); ++j) {
-      run(&source(top, j), source.row_step(), &target(top, j), target.row_step(), std::min(strip, target.rows() - top));
+      run(&source(top, j), source.row_step(), &target(top, j), target.row_step(),
+          std::min(strip, target.rows() - top));
     }
   }
 }
@@ -58,8 +61,11 @@ class Pass {
 
     const bool in_place = usable(Y);
     const bool by_section = in_place ? flow != Flow::mirror : flow == Flow::forward;
+    overwrite_ = flow == Flow::forward && (!in_place || product_.beta == T(0));
     const auto start = [&](Range rows) {
-      y_ = in_place ? Window<T>{Y.data(), output.begin, Y.row_step()} : Window<T>{scratch, rows.begin, width_};
+      y_ =
+          in_place ? Window<T>{Y.data(), output.begin, Y.row_step()} : Window<T>{scratch, rows.begin, width_};
+      if (overwrite_) return;
       in_place ? scale(product_.beta, Y.row_range(rows.begin - output.begin, rows.size()))
                : static_cast<void>(std::fill_n(scratch, rows.size() * width_, T(0)));
     };
@@ -90,10 +96,17 @@ class Pass {
   }
 
   void add_section(int piece, Index section) const {
-    const Job<T> job{{band_.pieces[piece], storage_}, action_of(band_, piece, product_.operation), product_.alpha, x_, y_, width_};
+    const Job<T> job{{band_.pieces[piece], storage_},
+                     action_of(band_, piece, product_.operation),
+                     product_.alpha,
+                     x_,
+                     y_,
+                     width_,
+                     overwrite_};
     const Index first = job.piece.sections[section];
     const Index end = job.piece.sections[section + 1];
-    if (job.action.flow != Flow::both || width_ == 1) return set_.find(job.piece.format, job.action.flow, width_)(job, first, end);
+    if (job.action.flow != Flow::both || width_ == 1)
+      return set_.find(job.piece.format, job.action.flow, width_)(job, first, end);
     // A few groups at a time, so that the second flow finds them in the first-level cache.
     constexpr Index few = 8;
     const Kernel<T> forward = set_.find(job.piece.format, Flow::forward, width_);
@@ -109,6 +122,7 @@ class Pass {
   const std::byte* storage_;
   const Kernels<T>& set_;
   int width_;
+  bool overwrite_ = false;
   Window<const T> x_;
   Window<T> y_;
 };
@@ -143,13 +157,14 @@ Index packing_space(const Band& band, Operation operation, Index cols, bool pack
 }
 
 template <class T>
-void multiply_band(const Product<T>& product, const std::byte* storage, StridedView<const T> X, StridedView<T> Y,
-                   std::span<T> scratch, const Kernels<T>& set) {
+void multiply_band(const Product<T>& product, const std::byte* storage, StridedView<const T> X,
+                   StridedView<T> Y, std::span<T> scratch, const Kernels<T>& set) {
   if (product.alpha == T(0) || X.rows() == 0 || Y.rows() == 0) return scale(product.beta, Y);
   for (Index first = 0; first < Y.cols();) {
     const int width = width_for<T>(Y.cols() - first);
     const Index count = std::min<Index>(width, Y.cols() - first);
-    Pass<T>(product, storage, set, width).run(X.column_range(first, count), Y.column_range(first, count), scratch.data());
+    Pass<T>(product, storage, set, width)
+        .run(X.column_range(first, count), Y.column_range(first, count), scratch.data());
     first += count;
   }
 }

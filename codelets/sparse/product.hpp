@@ -29,8 +29,8 @@ Index packing_space(const Band& band, Operation operation, Index cols, bool pack
 
 /// X and Y have the rows input_of(band) and output_of(band).
 template <class T>
-void multiply_band(const Product<T>& product, const std::byte* storage, StridedView<const T> X, StridedView<T> Y,
-                   std::span<T> scratch, const Kernels<T>& set = kernels<T>());
+void multiply_band(const Product<T>& product, const std::byte* storage, StridedView<const T> X,
+                   StridedView<T> Y, std::span<T> scratch, const Kernels<T>& set = kernels<T>());
 
 /// Y ← beta Y, without reading Y if beta is 0.
 template <class T>

@@ -18,23 +18,24 @@ template <class T, Flow flow>
     }
     Lanes sum = Lanes::zero();
     Lanes other_sum = Lanes::zero();
-    IndexReader indices(job.piece.indices, job.piece.narrow, steps.begin);
+    IndexReader<flow != Flow::forward> indices(job.piece, steps.begin);
+    ValueReader<T, slice_rows> reader(job.piece, steps.begin);
+    const auto columns = columns_of<flow>(job, group);
     for (Index step = steps.begin; step < steps.end; ++step) {
-      prefetch_after<sizeof(Lanes)>(job.piece.values + step * slice_rows);
-      const Lanes values = Lanes::load(job.piece.values + step * slice_rows);
-      const Index j = group.column + indices.next();
+      const Lanes values = Lanes::load(reader.next());
+      const Index j = indices.next();
       if constexpr (includes(flow, Flow::forward)) {
-        const Lanes x = Lanes::load(job.x.data + (j - job.x.first));
+        const Lanes x = Lanes::load(columns.x + j);
         sum = std::exchange(other_sum, sum.plus(values.conjugated_if(job.action.conjugate_forward), x));
       }
       if constexpr (includes(flow, Flow::mirror)) {
-        Lanes::zero().plus(scaled, values.conjugated_if(job.action.conjugate_mirror)).add_to(job.y.data + (j - job.y.first));
+        Lanes::zero().plus(scaled, values.conjugated_if(job.action.conjugate_mirror)).add_to(columns.y + j);
       }
     }
     if constexpr (includes(flow, Flow::forward)) {
       sum = sum + other_sum;
       if (has_nan(sum.fold())) return Flow::forward;
-      (job.alpha * sum).add_to(job.y.data + (group.row - job.y.first));
+      (job.alpha * sum).add_to(job.y.data + (group.row - job.y.first), job.overwrite);
     }
     return nothing_left;
   });
@@ -44,40 +45,35 @@ template <class T, Flow flow>
 template <class T, class Address>
 Strip<T, slice_rows> gather(Address address) {
   using Lanes = Strip<T, slice_rows>;
-  return Lanes::from([&](int p) { return Lanes::Part::gather([&](int i) { return address(p * Lanes::lanes + i); }); });
+  return Lanes::from(
+      [&](int p) { return Lanes::Part::gather([&](int i) { return address(p * Lanes::lanes + i); }); });
 }
 
 template <class T, Flow flow, class Offset>
 void multiply_slices_with(const Job<T>& shared, Index first, Index end) {
   using Lanes = Strip<T, slice_rows>;
-  constexpr int per_word = sizeof(std::uint64_t) / sizeof(Offset);
   const Job<T> job = shared;
   for_each_group<flow>(shared, first, end, [&](Index g, Group group, Range steps) {
-    const std::uint16_t* const listed = job.piece.lanes + g * slice_rows;
     Lanes scaled = Lanes::zero();
     if constexpr (includes(flow, Flow::mirror)) {
-      scaled = job.alpha * gather<T>([&](int i) { return job.x.data + (job.piece.row_of(g, i) - job.x.first); });
+      const auto rows = rows_of_slice(job.piece, g, group.kind);
+      scaled = job.alpha * gather<T>([&](int i) { return job.x.data + (group.row - job.x.first + rows[i]); });
       if (!all_finite(scaled.fold())) return flow;
     }
     Lanes sum = Lanes::zero();
+    ValueReader<T, slice_rows> reader(job.piece, steps.begin);
+    const auto columns = columns_of<flow>(job, group);
     for (Index step = steps.begin; step < steps.end; ++step) {
-      prefetch_after<sizeof(Lanes)>(job.piece.values + step * slice_rows);
-      const Lanes values = Lanes::load(job.piece.values + step * slice_rows);
-      // Loads are the bottleneck, so indices come a word at a time.
-      const auto offset = [&](int i) -> Index {
-        std::uint64_t word = 0;
-        std::memcpy(&word, job.piece.indices + step * slice_rows * sizeof(Offset) + i / per_word * sizeof(word), sizeof(word));
-        return static_cast<Offset>(word >> (i % per_word * 8 * sizeof(Offset)));
-      };
+      const Lanes values = Lanes::load(reader.next());
+      const LaneOffsets<Offset> offsets(job.piece.indices, step);
+      prefetch_after<512>(job.piece.indices + step * slice_rows * sizeof(Offset));
       if constexpr (includes(flow, Flow::forward)) {
-        const T* const x = job.x.data + (group.column - job.x.first);
-        sum = sum.plus(values.conjugated_if(job.action.conjugate_forward), gather<T>([&](int i) { return x + offset(i); }));
+        sum = sum.plus(values.conjugated_if(job.action.conjugate_forward),
+                       gather<T>([&](int i) { return columns.x + offsets[i]; }));
       }
       if constexpr (includes(flow, Flow::mirror)) {
-        T* const y = job.y.data + (group.column - job.y.first);
         const Lanes products = Lanes::zero().plus(scaled, values.conjugated_if(job.action.conjugate_mirror));
-        TESSERA_UNROLL_FULLY
-        for (int i = 0; i < slice_rows; ++i) y[offset(i)] += products[i];
+        unroll<slice_rows>([&](int i) { columns.y[offsets[i]] += products[i]; });
       }
     }
     if constexpr (includes(flow, Flow::forward)) {
@@ -85,12 +81,17 @@ void multiply_slices_with(const Job<T>& shared, Index first, Index end) {
       sum = job.alpha * sum;
       T* const y = job.y.data + (group.row - job.y.first);
       if (group.kind == GroupKind::in_order) {
-        sum.add_to(y);
+        sum.add_to(y, job.overwrite);
       } else if (group.kind == GroupKind::one_row) {
-        *y += sum.fold().sum();
+        add_to(y, sum.fold().sum(), job.overwrite);
       } else {
-        TESSERA_UNROLL_FULLY
-        for (int i = 0; i < slice_rows; ++i) y[listed[i]] += sum[i];
+        // Backwards, so that a row which spare lanes repeat gets its own lane's sum last.
+        const LaneOffsets<std::uint16_t> rows(job.piece.lanes, g);
+        const auto write = [&](bool overwrite) {
+          unroll<slice_rows>(
+              [&](int k) { add_to(y + rows[slice_rows - 1 - k], sum[slice_rows - 1 - k], overwrite); });
+        };
+        job.overwrite ? write(true) : write(false);
       }
     }
     return nothing_left;

@@ -21,7 +21,8 @@ void solve_tile(const T* tile, BlockStrides strides, int order, bool downward, b
 }
 
 template <class T>
-void substitute_vector(const Substitution& substitution, const std::byte* storage, const T* tiles, T* x, const Kernels<T>& set) {
+void substitute_vector(const Substitution& substitution, const std::byte* storage, const T* tiles, T* x,
+                       const Kernels<T>& set) {
   const Band& band = substitution.band;
   const Job<T> job{{band.pieces[0], storage}, action_of(band, 0, substitution.operation), T(-1), {x}, {x}};
   const Kernel<T> kernel = set.find(job.piece.format, job.action.flow, 1);
@@ -31,16 +32,12 @@ void substitute_vector(const Substitution& substitution, const std::byte* storag
   const BlockStrides strides = transposed ? BlockStrides{1, side} : BlockStrides{side, 1};
   const Index tile_count = divide_up(band.rows.size(), side);
 
-  Index groups_left = band.pieces[0].groups;
   for (Index step = 0; step < tile_count; ++step) {
     const Index tile = downward ? step : tile_count - 1 - step;
-    const Index g = downward ? band.pieces[0].groups - groups_left : groups_left - 1;
-    const bool has_blocks = groups_left > 0 && job.piece.groups[g].row == tile * side;
-    if (has_blocks && !transposed) kernel(job, g, g + 1);
-    solve_tile(tiles + tile * side * side, strides, std::min<Index>(side, band.rows.size() - tile * side), downward,
-               substitution.operation == Operation::adjoint, x + tile * side);
-    if (has_blocks && transposed) kernel(job, g, g + 1);
-    if (has_blocks) --groups_left;
+    if (!transposed) kernel(job, tile, tile + 1);
+    solve_tile(tiles + tile * side * side, strides, std::min<Index>(side, band.rows.size() - tile * side),
+               downward, substitution.operation == Operation::adjoint, x + tile * side);
+    if (transposed) kernel(job, tile, tile + 1);
   }
 }
 
@@ -62,8 +59,9 @@ void substitute(const Substitution& substitution, const std::byte* storage, cons
   }
 }
 
-#define TESSERA_INSTANTIATE(T) \
-  template void substitute(const Substitution&, const std::byte*, const T*, StridedView<T>, std::span<T>, const Kernels<T>&);
+#define TESSERA_INSTANTIATE(T)                                                                            \
+  template void substitute(const Substitution&, const std::byte*, const T*, StridedView<T>, std::span<T>, \
+                           const Kernels<T>&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 
 }  // namespace tessera::sparse

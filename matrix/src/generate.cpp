@@ -80,7 +80,8 @@ void for_each_neighbour(std::span<const Index> sides, Index node, Visit visit) {
   const Index z = node / sides[0] / sides[1];
   for (Index k = std::max<Index>(z - 1, 0); k < std::min(z + 2, depth); ++k) {
     for (Index j = std::max<Index>(y - 1, 0); j < std::min(y + 2, sides[1]); ++j) {
-      for (Index i = std::max<Index>(x - 1, 0); i < std::min(x + 2, sides[0]); ++i) visit(i + sides[0] * (j + sides[1] * k));
+      for (Index i = std::max<Index>(x - 1, 0); i < std::min(x + 2, sides[0]); ++i)
+        visit(i + sides[0] * (j + sides[1] * k));
     }
   }
 }
@@ -155,7 +156,8 @@ SparseMatrix<T> grid_problem(std::span<const Index> sides, std::uint64_t seed, s
 }
 
 template <Scalar T>
-SparseMatrix<T> stencil_matrix(std::span<const Index> sides, Index unknowns, std::uint64_t seed, std::size_t memory_limit) {
+SparseMatrix<T> stencil_matrix(std::span<const Index> sides, Index unknowns, std::uint64_t seed,
+                               std::size_t memory_limit) {
   const Index nodes = count_nodes(sides);
   if (unknowns < 1) throw InputError(fmt::format("a node must have at least 1 unknown, not {}", unknowns));
   if (unknowns > max_dimension / nodes) refuse_large_grid();
@@ -225,10 +227,10 @@ DenseMatrix<T> random_dense(Index rows, Index cols, std::uint64_t seed) {
   return A;
 }
 
-#define TESSERA_INSTANTIATE(T)                                                               \
-  template SparseMatrix<T> grid_problem(std::span<const Index>, std::uint64_t, std::size_t); \
+#define TESSERA_INSTANTIATE(T)                                                                        \
+  template SparseMatrix<T> grid_problem(std::span<const Index>, std::uint64_t, std::size_t);          \
   template SparseMatrix<T> stencil_matrix(std::span<const Index>, Index, std::uint64_t, std::size_t); \
-  template SparseMatrix<T> blocked_band(const BandShape&, std::uint64_t, std::size_t);       \
+  template SparseMatrix<T> blocked_band(const BandShape&, std::uint64_t, std::size_t);                \
   template DenseMatrix<T> random_dense(Index, Index, std::uint64_t);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 

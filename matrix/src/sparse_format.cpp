@@ -8,7 +8,8 @@ namespace tessera {
 
 std::string name_of(const SparseFormat& format) {
   const char* const suffix = format.one_triangle ? "-triangle" : "";
-  if (format.layout == Layout::blocks) return fmt::format("{}x{}{}", format.block_rows, format.block_cols, suffix);
+  if (format.layout == Layout::blocks)
+    return fmt::format("{}x{}{}", format.block_rows, format.block_cols, suffix);
   return fmt::format("{}{}", format.layout == Layout::slices ? "slices" : "diagonals", suffix);
 }
 
@@ -26,7 +27,8 @@ std::vector<SparseFormat> sparse_formats(bool complex, bool one_triangle) {
   std::vector<SparseFormat> formats;
   for (const int rows : {1, 2, 3, 4, 6, 8}) {
     for (const int cols : {1, 2, 3, 4, 6, 8}) {
-      if (rows == cols || !(complex || one_triangle)) formats.push_back({Layout::blocks, rows, cols, one_triangle});
+      if (rows == cols || !(complex || one_triangle))
+        formats.push_back({Layout::blocks, rows, cols, one_triangle});
     }
   }
   formats.push_back({Layout::slices, 1, 1, one_triangle});

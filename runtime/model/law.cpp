@@ -50,15 +50,17 @@ class SmallLeastSquares {
 /// sides is a spike, as is one under half that of the two before it at the end.
 std::vector<Sample> usable_samples(std::span<const Sample> samples) {
   std::vector<Sample> sorted;
-  std::ranges::copy_if(samples, std::back_inserter(sorted), [](Sample s) { return is_positive(s.size) && is_positive(s.rate); });
+  std::ranges::copy_if(samples, std::back_inserter(sorted),
+                       [](Sample s) { return is_positive(s.size) && is_positive(s.rate); });
   std::ranges::stable_sort(sorted, {}, &Sample::size);
   const std::size_t count = sorted.size();
   if (count < 3) return sorted;
   std::vector<Sample> kept;
   for (std::size_t i = 0; i < count; ++i) {
     // At the start, a rate may truly be as much lower as its size is.
-    const double neighbours = i == 0 ? sorted[1].rate * sorted[0].size / sorted[1].size
-                                     : std::min(sorted[i - 1].rate, sorted[i + 1 < count ? i + 1 : i - 2].rate);
+    const double neighbours = i == 0
+                                  ? sorted[1].rate * sorted[0].size / sorted[1].size
+                                  : std::min(sorted[i - 1].rate, sorted[i + 1 < count ? i + 1 : i - 2].rate);
     if (2 * sorted[i].rate >= neighbours) kept.push_back(sorted[i]);
   }
   return kept;
@@ -73,7 +75,8 @@ double squared_error(const Law& law, std::span<const Sample> samples) {
 /// Multiplying the law by c + size makes it linear: rate size = a size + (a c + b) - c rate.
 Law linearised_start(std::span<const Sample> samples) {
   SmallLeastSquares problem;
-  for (const Sample& sample : samples) problem.add_row({1, 1 / sample.size, -sample.rate / sample.size}, sample.rate);
+  for (const Sample& sample : samples)
+    problem.add_row({1, 1 / sample.size, -sample.rate / sample.size}, sample.rate);
   const auto [a, constant, c] = problem.solve();
   return {a, constant - a * c, c, samples.front().size, samples.back().size};
 }

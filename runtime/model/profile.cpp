@@ -23,7 +23,8 @@ constexpr int format_version = 1;
 constexpr std::uintmax_t largest_file = 16'000'000;
 
 std::string describe(const Hardware& hardware) {
-  return fmt::format("{} with {} of cache", hardware.cpu, format_bytes(static_cast<double>(hardware.cache_bytes)));
+  return fmt::format("{} with {} of cache", hardware.cpu,
+                     format_bytes(static_cast<double>(hardware.cache_bytes)));
 }
 
 /// Throws InputError, or the JSON library's exception, with the cause.
@@ -33,18 +34,23 @@ Profile::Entries read_entries(const fs::path& path, const Hardware& hardware) {
   std::ifstream file(path);
   if (!file) throw InputError(std::strerror(errno));
   const json root = json::parse(file);
-  if (!root.is_object() || root.value("format", "") != format_name) throw InputError("it is not a Tessera profile");
+  if (!root.is_object() || root.value("format", "") != format_name)
+    throw InputError("it is not a Tessera profile");
   if (const auto version = root.at("version").get<double>(); version != format_version) {
-    throw InputError(fmt::format("it has version {}, and this Tessera reads version {}", version, format_version));
+    throw InputError(
+        fmt::format("it has version {}, and this Tessera reads version {}", version, format_version));
   }
   const Hardware theirs{root.at("hardware").at("cpu"), root.at("hardware").at("cache_bytes")};
-  if (theirs != hardware) throw InputError(fmt::format("it was measured on {}, and this is {}", describe(theirs), describe(hardware)));
+  if (theirs != hardware)
+    throw InputError(
+        fmt::format("it was measured on {}, and this is {}", describe(theirs), describe(hardware)));
 
   Profile::Entries entries;
   for (const auto& [name, stored] : root.at("laws").get_ref<const json::object_t&>()) {
     Profile::Entry& entry = entries[name];
     entry.law = {stored.at("a"), stored.at("b"), stored.at("c"), stored.at("smallest"), stored.at("largest")};
-    if (!entry.law.is_physical()) throw InputError(fmt::format("the law '{}' does not give positive, rising rates", name));
+    if (!entry.law.is_physical())
+      throw InputError(fmt::format("the law '{}' does not give positive, rising rates", name));
     for (const json& sample : stored.at("samples").get_ref<const json::array_t&>()) {
       entry.samples.push_back({sample.at("size"), sample.at("fill"), sample.at("raw_rate")});
     }
@@ -57,10 +63,15 @@ std::string text_of(const Profile::Entries& entries, const Hardware& hardware) {
   for (const auto& [name, entry] : entries) {
     json samples = json::array();
     for (const Sample& sample : entry.samples) {
-      samples.push_back({{"size", sample.size}, {"fill", sample.fill}, {"raw_rate", sample.rate}, {"useful_rate", sample.useful_rate()}});
+      samples.push_back({{"size", sample.size},
+                         {"fill", sample.fill},
+                         {"raw_rate", sample.rate},
+                         {"useful_rate", sample.useful_rate()}});
     }
     const Law& law = entry.law;
-    laws[name] = {{"a", law.a}, {"b", law.b}, {"c", law.c}, {"smallest", law.smallest}, {"largest", law.largest}, {"samples", samples}};
+    laws[name] = {
+        {"a", law.a},        {"b", law.b}, {"c", law.c}, {"smallest", law.smallest}, {"largest", law.largest},
+        {"samples", samples}};
   }
   const json root = {{"format", format_name},
                      {"version", format_version},
@@ -91,7 +102,8 @@ Profile::Profile(fs::path path, Hardware hardware) : path_(std::move(path)), har
     std::string_view cause = error.what();
     if (cause.starts_with("[json")) cause.remove_prefix(cause.find(' ') + 1);
     problem_ = fmt::format("{}: the profile cannot be used: {}", path_.string(), cause.substr(0, 300));
-    std::ranges::replace_if(problem_, [](unsigned char c) { return c < ' '; }, ' ');
+    std::ranges::replace_if(
+        problem_, [](unsigned char c) { return c < ' '; }, ' ');
   }
 }
 
@@ -101,8 +113,10 @@ const Law* Profile::find(std::string_view name) const {
 }
 
 void Profile::prepare_to_store(bool replace_unusable) const {
-  if (path_.empty()) throw InputError("there is no cache folder for the profile; set HOME or TESSERA_PROFILE");
-  if (!problem_.empty() && !replace_unusable) throw InputError(problem_ + "; it is left as it is unless you ask to overwrite it");
+  if (path_.empty())
+    throw InputError("there is no cache folder for the profile; set HOME or TESSERA_PROFILE");
+  if (!problem_.empty() && !replace_unusable)
+    throw InputError(problem_ + "; it is left as it is unless you ask to overwrite it");
   std::error_code reported_below;
   fs::create_directories(path_.parent_path(), reported_below);
   OutputFile{path_};
@@ -114,7 +128,8 @@ void Profile::store(const Entries& entries, bool replace_unusable) {
   Profile current(path_, hardware_);
   current.prepare_to_store(replace_unusable);
   for (const auto& [name, entry] : entries) {
-    if (!entry.law.is_physical()) throw InputError(fmt::format("the law '{}' does not give positive, rising rates", name));
+    if (!entry.law.is_physical())
+      throw InputError(fmt::format("the law '{}' does not give positive, rising rates", name));
     current.entries_.insert_or_assign(name, entry);
   }
   OutputFile(path_).write_text(text_of(current.entries_, hardware_));

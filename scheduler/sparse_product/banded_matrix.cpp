@@ -14,7 +14,8 @@ BandedMatrix<T>::BandedMatrix(Runtime& runtime, SparseView<T> A, const SparseFor
   const TaskOptions options{.brief = brief};
   std::deque<Object<Conversion<T>>> conversions;
   for (Index b = 0; b < count; ++b) {
-    conversions.emplace_back(runtime, A, Range{partition_.start(b), partition_.start(b + 1)}, format, hermitian);
+    conversions.emplace_back(runtime, A, Range{partition_.start(b), partition_.start(b + 1)}, format,
+                             hermitian);
     runtime.submit(options, codelets<T>().measure_band, conversions.back());
   }
 

@@ -13,7 +13,8 @@ class BandedMatrix {
  public:
   /// Converts the bands side by side, and waits for that. With `brief`, it and its products are too short
   /// to repay a worker.
-  BandedMatrix(Runtime& runtime, SparseView<T> A, const SparseFormat& format, bool hermitian, Partition partition, bool brief);
+  BandedMatrix(Runtime& runtime, SparseView<T> A, const SparseFormat& format, bool hermitian,
+               Partition partition, bool brief);
   BandedMatrix(BandedMatrix&&) noexcept = default;
   BandedMatrix& operator=(BandedMatrix&&) noexcept = default;
   ~BandedMatrix() = default;

@@ -18,9 +18,10 @@ void check_operand(StridedView<T> view) {
     const Index down = std::abs(view.row_step());
     const Index across = std::abs(view.col_step());
     const bool repeats = (view.rows() > 1 && down == 0) || (view.cols() > 1 && across == 0);
-    if (repeats || (view.rows() > 1 && view.cols() > 1 && across / view.rows() < down && down / view.cols() < across)) {
-      throw InputError(fmt::format("steps of {} and {} make the rows or columns of a {} x {} result overlap", view.row_step(),
-                                   view.col_step(), view.rows(), view.cols()));
+    if (repeats ||
+        (view.rows() > 1 && view.cols() > 1 && across / view.rows() < down && down / view.cols() < across)) {
+      throw InputError(fmt::format("steps of {} and {} make the rows or columns of a {} x {} result overlap",
+                                   view.row_step(), view.col_step(), view.rows(), view.cols()));
     }
   }
 }
@@ -30,9 +31,11 @@ template <class T>
 bool may_overlap(StridedView<const T> a, StridedView<const T> b) {
   if (a.rows() == 0 || a.cols() == 0 || b.rows() == 0 || b.cols() == 0) return false;
   const auto corner = [](StridedView<const T> view, bool last) {
-    return &view((view.row_step() > 0) == last ? view.rows() - 1 : 0, (view.col_step() > 0) == last ? view.cols() - 1 : 0);
+    return &view((view.row_step() > 0) == last ? view.rows() - 1 : 0,
+                 (view.col_step() > 0) == last ? view.cols() - 1 : 0);
   };
-  return std::less_equal()(corner(a, false), corner(b, true)) && std::less_equal()(corner(b, false), corner(a, true));
+  return std::less_equal()(corner(a, false), corner(b, true)) &&
+         std::less_equal()(corner(b, false), corner(a, true));
 }
 
 }  // namespace tessera::sparse

@@ -50,7 +50,9 @@ Cycles cycles_of_flow(const Subject& subject, bool mirror) {
 std::string Subject::name() const {
   constexpr std::array works = {"/forward", "/transposed", "/batch", "/conversion"};
   std::string text = type.complex ? "sparse/complex-" : "sparse/";
-  text.append(type.single ? "float/" : "double/").append(name_of(format)).append(works[static_cast<int>(work)]);
+  text.append(type.single ? "float/" : "double/")
+      .append(name_of(format))
+      .append(works[static_cast<int>(work)]);
   return work == Work::conversion ? text : text.append(cached ? "/cache" : "/memory");
 }
 
@@ -63,13 +65,16 @@ double Subject::bytes_per_row(double size) const {
 double built_in_rate(const Subject& subject, double size) {
   const SparseFormat& format = subject.format;
   if (subject.work == Work::conversion) {
-    return size / (size * (format.layout == Layout::diagonals ? 5 : 4) + (format.layout == Layout::slices ? 16 : 8));
+    return size /
+           (size * (format.layout == Layout::diagonals ? 5 : 4) + (format.layout == Layout::slices ? 16 : 8));
   }
   Cycles cycles = cycles_of_flow(subject, subject.work == Work::transposed && !format.one_triangle);
   if (format.one_triangle) cycles = cycles + cycles_of_flow(subject, true);
-  const double arithmetic = (subject.type.complex ? 1.5 : 1) / cycles_per_nanosecond *
-                            (size / values_per_step(format) * cycles.step + cycles.group / group_rows(format));
-  const double traffic = subject.bytes_per_row(size) / (subject.cached ? cache_bytes_per_nanosecond : memory_bytes_per_nanosecond);
+  const double arithmetic =
+      (subject.type.complex ? 1.5 : 1) / cycles_per_nanosecond *
+      (size / values_per_step(format) * cycles.step + cycles.group / group_rows(format));
+  const double traffic = subject.bytes_per_row(size) /
+                         (subject.cached ? cache_bytes_per_nanosecond : memory_bytes_per_nanosecond);
   // The two overlap, but not perfectly.
   return size / (std::max(arithmetic, traffic) + 0.2 * std::min(arithmetic, traffic));
 }

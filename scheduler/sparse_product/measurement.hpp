@@ -22,7 +22,14 @@ class Measurer {
   template <class T>
   std::vector<std::vector<Sample>> measure_in(std::span<const Subject> subjects);
 
+  /// A shared core can run at half its speed for seconds, which would count against whichever format had its
+  /// turn. So `run` is timed in turn with one fixed product, and that ratio scales the fixed product's best
+  /// time.
+  double undisturbed_seconds(const std::function<void()>& run);
+
   Runtime& runtime_;
+  std::function<void()> run_yardstick_;
+  double yardstick_seconds_ = 0;
   /// Room for enough copies of one band to overflow the cache. Copying a band is far quicker than generating
   /// a matrix of that size, and the memory is touched only once.
   std::vector<Vector<std::byte>> slots_;

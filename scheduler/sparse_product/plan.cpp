@@ -58,9 +58,11 @@ class Planner {
   std::pair<Subject, double> subject_for(const SparseFormat& format) const {
     const Index batch = request_.type.complex ? 4 : 8;
     const Index vectors = request_.options.right_hand_sides;
-    if (vectors >= batch / 2) return {{request_.type, format, Work::batch}, static_cast<double>(divide_up(vectors, batch))};
+    if (vectors >= batch / 2)
+      return {{request_.type, format, Work::batch}, static_cast<double>(divide_up(vectors, batch))};
     const bool forward = request_.options.operation == Operation::none || format.one_triangle;
-    return {{request_.type, format, forward ? Work::forward : Work::transposed}, static_cast<double>(vectors)};
+    return {{request_.type, format, forward ? Work::forward : Work::transposed},
+            static_cast<double>(vectors)};
   }
 
   FormatEstimate estimate(const SparseFormat& format) const {
@@ -75,27 +77,32 @@ class Planner {
 
     const int height = group_rows(format);
     const double ragged_rows = format.layout == Layout::slices ? 0 : request_.pattern.rows % height;
-    const double seconds = nanoseconds * nanosecond + rows_ / height * survey_.irregularity(format) * misprediction_seconds +
+    const double seconds = nanoseconds * nanosecond +
+                           rows_ / height * survey_.irregularity(format) * misprediction_seconds +
                            ragged_rows * size * careful_seconds;
     // Conversion works on each entry, and hardly on padding.
     subject.work = Work::conversion;
-    return {format, fill, passes * seconds, slots / fill * (0.85 + 0.15 * fill) / costs_.rate(subject, size) * nanosecond};
+    return {format, fill, passes * seconds,
+            slots / fill * (0.85 + 0.15 * fill) / costs_.rate(subject, size) * nanosecond};
   }
 
   /// Bands of equal predicted cost: a row costs its entries, and as much again as the law's overhead.
   Partition cut(const FormatEstimate& chosen) const {
-    const std::vector<Index>& units = survey_.unit_entries();
-    const Index bands = std::min(request_.options.bands.value_or(count_bands(chosen.product_seconds)), std::ssize(units));
+    const Index bands = std::min(request_.options.bands.value_or(count_bands(chosen.product_seconds)),
+                                 divide_up(request_.pattern.rows, row_unit));
     if (bands <= 1) return Partition(request_.pattern.rows);
 
+    const std::vector<double> units = entries_by_unit(request_.pattern);
     const Subject subject = subject_for(chosen.format).first;
     const double size = chosen.fill * entries_ / rows_;
     const double row_time = size / costs_.rate(subject, size);
-    const double slope = std::clamp(2 * size / costs_.rate(subject, 2 * size) - row_time, row_time / 8, row_time);
+    const double slope =
+        std::clamp(2 * size / costs_.rate(subject, 2 * size) - row_time, row_time / 8, row_time);
     const double row_overhead = (row_time - slope) / slope * entries_ / rows_;
 
     std::vector<double> before(units.size() + 1);
-    for (std::size_t u = 0; u < units.size(); ++u) before[u + 1] = before[u] + static_cast<double>(units[u]) + row_unit * row_overhead + 1e-3;
+    for (std::size_t u = 0; u < units.size(); ++u)
+      before[u + 1] = before[u] + units[u] + row_unit * row_overhead + 1e-3;
     std::vector<Index> bounds = {0};
     for (Index band = 1; band < bands; ++band) {
       const double target = before.back() * static_cast<double>(band) / static_cast<double>(bands);
@@ -108,8 +115,8 @@ class Planner {
   }
 
  private:
-  /// One band for each worker, if sharing saves more than it costs. Long products get up to four each, so that
-  /// a slow worker holds the others up less.
+  /// One band for each worker, if sharing saves more than it costs. Long products get up to four each, so
+  /// that a slow worker holds the others up less.
   Index count_bands(double seconds) const {
     const double workers = request_.workers;
     if (seconds * (1 - 1 / workers) < brief_seconds) return 1;
@@ -130,14 +137,16 @@ Plan make_plan(const PlanRequest& request, const Costs& costs) {
   check_options(request);
   const Planner planner(request, costs);
   Plan plan;
-  for (const SparseFormat& format : allowed_formats(request)) plan.candidates.push_back(planner.estimate(format));
+  for (const SparseFormat& format : allowed_formats(request))
+    plan.candidates.push_back(planner.estimate(format));
 
   const double products = std::min(request.options.expected_products, 1e15);
   std::ranges::stable_sort(plan.candidates, {}, [&](const FormatEstimate& estimate) {
     return estimate.conversion_seconds + products * estimate.product_seconds;
   });
   if (!request.options.format && (!plan.candidates[0].format.one_triangle || !request.is_symmetric())) {
-    std::erase_if(plan.candidates, [](const FormatEstimate& estimate) { return estimate.format.one_triangle; });
+    std::erase_if(plan.candidates,
+                  [](const FormatEstimate& estimate) { return estimate.format.one_triangle; });
   }
   plan.calibrated = costs.is_calibrated(planner.subject_for(plan.candidates[0].format).first);
   plan.bands = planner.cut(plan.candidates[0]);

@@ -26,7 +26,8 @@ struct PlanRequest {
   ProductOptions options;
   int workers = 1;
   bool blocks_only = false;
-  /// Whether one triangle can stand for the matrix. Checking takes a pass, so it is asked only if that would win.
+  /// Whether one triangle can stand for the matrix. Checking takes a pass, so it is asked only if that would
+  /// win.
   std::function<bool()> is_symmetric;
 };
 

@@ -13,13 +13,21 @@ bool keeps_to_rows(const BandedMatrix<T>& A, Operation operation) {
 template <class T>
 class Graph {
  public:
-  Graph(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, Operand X, Operand Y, Index column)
-      : runtime_(runtime), A_(A), operation_(operation), alpha_(alpha), X_(X), Y_(Y), column_(column),
+  Graph(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, Operand X, Operand Y,
+        Index column)
+      : runtime_(runtime),
+        A_(A),
+        operation_(operation),
+        alpha_(alpha),
+        X_(X),
+        Y_(Y),
+        column_(column),
         vectors_(Y.cols().start(column + 1) - Y.cols().start(column)),
         options_{.brief = A.brief() && vectors_ <= batch<T>} {}
 
   void submit(T beta) {
-    if (keeps_to_rows(A_, operation_) ? Y_.rows() == A_.partition() : A_.size() == 1 && Y_.rows().tiles() == 1) {
+    if (keeps_to_rows(A_, operation_) ? Y_.rows() == A_.partition()
+                                      : A_.size() == 1 && Y_.rows().tiles() == 1) {
       // Y(b) ← alpha A(b, :) X + beta Y(b)
       for (Index b = 0; b < A_.size(); ++b) multiply(b, beta, Y_.tile<T>(b, column_));
       return;
@@ -28,7 +36,8 @@ class Graph {
     std::vector<TiledMatrix<T>> parts;
     for (Index b = 0; b < A_.size(); ++b) {
       const Index rows = output_of(A_.band(b), operation_).size();
-      parts.emplace_back(runtime_, Y_.transposed ? vectors_ : rows, Y_.transposed ? rows : vectors_, untiled, untiled, Fill::none);
+      parts.emplace_back(runtime_, Y_.transposed ? vectors_ : rows, Y_.transposed ? rows : vectors_, untiled,
+                         untiled, Fill::none);
       multiply(b, T(0), parts.back().tile(0, 0));
     }
     // Y(i) ← beta Y(i) + Σ P(b)(i)
@@ -47,13 +56,16 @@ class Graph {
     const Range input = input_of(band, operation_);
     const Index first = input.size() > 0 ? X_.rows().tile_of(input.begin) : 0;
     std::vector<Tile<const T>> x;
-    for (Index i = first; input.size() > 0 && X_.rows().start(i) < input.end; ++i) x.push_back(X_.tile<const T>(i, column_));
+    for (Index i = first; input.size() > 0 && X_.rows().start(i) < input.end; ++i)
+      x.push_back(X_.tile<const T>(i, column_));
 
     const bool may_be_apart = x.size() > 1 && runtime_.machine().memory_nodes > 1;
-    const Index scratch = (may_be_apart ? input.size() * vectors_ : 0) + packing_space<T>(band, operation_, vectors_, packs(X_), packs(Y_));
+    const Index scratch = (may_be_apart ? input.size() * vectors_ : 0) +
+                          packing_space<T>(band, operation_, vectors_, packs(X_), packs(Y_));
     const auto submit_with = [&](const auto& codelet) {
       runtime_.submit(options_, codelet, Product<T>{band, operation_, alpha_, beta}, A_.storage(b),
-                      Placement{X_.rows().start(first), X_.transposed}, x, Placement{output_of(band, operation_).begin, Y_.transposed}, y, scratch);
+                      Placement{X_.rows().start(first), X_.transposed}, x,
+                      Placement{output_of(band, operation_).begin, Y_.transposed}, y, scratch);
     };
     beta == T(0) ? submit_with(codelets<T>().multiply) : submit_with(codelets<T>().multiply_add);
   }
@@ -65,8 +77,10 @@ class Graph {
     while (bands.size() > 0 && !reaches(bands.end - 1)) --bands.end;
     while (bands.size() > 0 && !reaches(bands.begin)) ++bands.begin;
     const auto submit_with = [&](const auto& codelet) {
-      runtime_.submit(options_, codelet, beta, A_.windows(), bands.begin + (keeps_to_rows(A_, operation_) ? 0 : A_.size()),
-                      parts.subspan(bands.begin, bands.size()), Placement{rows.begin, Y_.transposed}, Y_.tile<T>(i, column_));
+      runtime_.submit(options_, codelet, beta, A_.windows(),
+                      bands.begin + (keeps_to_rows(A_, operation_) ? 0 : A_.size()),
+                      parts.subspan(bands.begin, bands.size()), Placement{rows.begin, Y_.transposed},
+                      Y_.tile<T>(i, column_));
     };
     beta == T(0) ? submit_with(codelets<T>().gather) : submit_with(codelets<T>().gather_add);
   }
@@ -89,19 +103,26 @@ bool is_column_major(StridedView<T> view) {
 
 template <class T>
 bool can_be_tiled(StridedView<T> view) {
-  return is_column_major(view) || (view.row_step() >= view.cols() && (view.cols() == 1 || view.col_step() == 1));
+  return is_column_major(view) ||
+         (view.row_step() >= view.cols() && (view.cols() == 1 || view.col_step() == 1));
 }
 
 /// A view that is registered for the length of one call.
 template <class T>
 class LentOperand {
  public:
-  LentOperand(Runtime& runtime, StridedView<T> view, const Partition& rows) : transposed_(!is_column_major(view)) {
+  LentOperand(Runtime& runtime, StridedView<T> view, const Partition& rows)
+      : transposed_(!is_column_major(view)) {
     void* const data = const_cast<std::remove_const_t<T>*>(view.data());
     const auto memory = std::is_const_v<T> ? detail::Memory::lent_read_only : detail::Memory::lent;
     const Partition cols(view.cols());
-    storage_ = transposed_ ? detail::Storage(runtime, {data, view.cols(), view.rows(), view.row_step(), sizeof(T)}, cols, rows, memory)
-                           : detail::Storage(runtime, {data, view.rows(), view.cols(), std::max(view.col_step(), view.rows()), sizeof(T)}, rows, cols, memory);
+    storage_ = transposed_
+                   ? detail::Storage(runtime, {data, view.cols(), view.rows(), view.row_step(), sizeof(T)},
+                                     cols, rows, memory)
+                   : detail::Storage(
+                         runtime,
+                         {data, view.rows(), view.cols(), std::max(view.col_step(), view.rows()), sizeof(T)},
+                         rows, cols, memory);
   }
 
   operator Operand() const { return {storage_, transposed_}; }
@@ -113,10 +134,12 @@ class LentOperand {
 };
 
 template <class T>
-void run_on_this_thread(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, StridedView<const T> X, T beta, StridedView<T> Y) {
+void run_on_this_thread(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha,
+                        StridedView<const T> X, T beta, StridedView<T> Y) {
   Index space = 0;
   for (Index b = 0; b < A.size(); ++b) {
-    space = std::max(space, packing_space<T>(A.band(b), operation, Y.cols(), needs_packing<T>(X.cols(), X.row_step(), X.col_step()),
+    space = std::max(space, packing_space<T>(A.band(b), operation, Y.cols(),
+                                             needs_packing<T>(X.cols(), X.row_step(), X.col_step()),
                                              needs_packing<T>(Y.cols(), Y.row_step(), Y.col_step())));
   }
   Vector<T> scratch = space > 0 ? Vector<T>(runtime, space, untiled, Fill::none) : Vector<T>();
@@ -124,34 +147,42 @@ void run_on_this_thread(Runtime& runtime, const BandedMatrix<T>& A, Operation op
   for (Index b = 0; b < A.size(); ++b) {
     const Range input = input_of(A.band(b), operation);
     const Range output = output_of(A.band(b), operation);
-    multiply_band<T>({A.band(b), operation, alpha, beta}, A.storage(b).values().data(), X.row_range(input.begin, input.size()),
-                     Y.row_range(output.begin, output.size()), scratch.values());
+    multiply_band<T>({A.band(b), operation, alpha, beta}, A.storage(b).values().data(),
+                     X.row_range(input.begin, input.size()), Y.row_range(output.begin, output.size()),
+                     scratch.values());
   }
 }
 
 }  // namespace
 
 template <class T>
-void submit_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, Operand X, T beta, Operand Y) {
+void submit_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, Operand X,
+                    T beta, Operand Y) {
   if (Y.rows().size() == 0 || Y.cols().size() == 0) return;
-  for (Index column = 0; column < Y.cols().tiles(); ++column) Graph<T>(runtime, A, operation, alpha, X, Y, column).submit(beta);
+  for (Index column = 0; column < Y.cols().tiles(); ++column)
+    Graph<T>(runtime, A, operation, alpha, X, Y, column).submit(beta);
 }
 
 template <class T>
-void run_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, StridedView<const T> X, T beta, StridedView<T> Y) {
+void run_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha,
+                 StridedView<const T> X, T beta, StridedView<T> Y) {
   if (Y.rows() == 0 || Y.cols() == 0) return;
   // The caller would only sleep while one worker ran one task.
-  if (A.size() == 1 || !can_be_tiled(X) || !can_be_tiled(Y)) return run_on_this_thread(runtime, A, operation, alpha, X, beta, Y);
+  if (A.size() == 1 || !can_be_tiled(X) || !can_be_tiled(Y))
+    return run_on_this_thread(runtime, A, operation, alpha, X, beta, Y);
 
   const LentOperand<const T> x(runtime, X, Partition(X.rows()));
-  const LentOperand<T> y(runtime, Y, keeps_to_rows(A, operation) ? A.partition() : Partition(Y.rows(), divide_up(Y.rows(), A.size())));
+  const LentOperand<T> y(
+      runtime, Y,
+      keeps_to_rows(A, operation) ? A.partition() : Partition(Y.rows(), divide_up(Y.rows(), A.size())));
   submit_product<T>(runtime, A, operation, alpha, x, beta, y);
   runtime.wait(y);
 }
 
 #define TESSERA_INSTANTIATE(T)                                                                       \
   template void submit_product(Runtime&, const BandedMatrix<T>&, Operation, T, Operand, T, Operand); \
-  template void run_product(Runtime&, const BandedMatrix<T>&, Operation, T, StridedView<const T>, T, StridedView<T>);
+  template void run_product(Runtime&, const BandedMatrix<T>&, Operation, T, StridedView<const T>, T, \
+                            StridedView<T>);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 
 }  // namespace tessera::sparse

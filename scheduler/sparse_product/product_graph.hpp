@@ -19,11 +19,12 @@ struct Operand {
 
 /// Submits Y ← alpha op(A) X + beta Y. The sizes have been checked.
 template <class T>
-void submit_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, Operand X, T beta, Operand Y);
+void submit_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, Operand X,
+                    T beta, Operand Y);
 
 /// The same on views, done when it returns.
 template <class T>
-void run_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, StridedView<const T> X, T beta,
-                 StridedView<T> Y);
+void run_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha,
+                 StridedView<const T> X, T beta, StridedView<T> Y);
 
 }  // namespace tessera::sparse

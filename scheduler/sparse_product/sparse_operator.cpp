@@ -3,7 +3,7 @@
 #include "scheduler/sparse_product/checks.hpp"
 #include "scheduler/sparse_product/plan.hpp"
 #include "scheduler/sparse_product/product_graph.hpp"
-#include "scheduler/sparse_product/symmetry.hpp"
+#include "scheduler/sparse_product/whole_matrix.hpp"
 #include "scheduler/stopwatch.hpp"
 
 namespace tessera {
@@ -27,7 +27,8 @@ struct SparseOperator<T>::State {
   void check_sizes(Operation operation, Index x_rows, Index x_cols, Index y_rows, Index y_cols) const {
     const Index rows = matrix.partition().size();
     const bool plain = operation == Operation::none;
-    detail::check_product_sizes({plain ? rows : cols, plain ? cols : rows, {}, {}}, x_rows, x_cols, y_rows, y_cols);
+    detail::check_product_sizes({plain ? rows : cols, plain ? cols : rows, {}, {}}, x_rows, x_cols, y_rows,
+                                y_cols);
   }
 
   T scaled(T alpha, Operation operation) const {
@@ -38,20 +39,25 @@ struct SparseOperator<T>::State {
 template <Scalar T>
 SparseOperator<T>::SparseOperator(Runtime& runtime, SparseView<T> A, const ProductOptions& options) {
   Stopwatch stopwatch;
-  sparse::WholeMatrix<T> whole(A, options.symmetry);
+  sparse::WholeMatrix<T> whole(runtime, A, options.symmetry);
   sparse::require_memory_for_rows(runtime, A.rows);
   const std::shared_ptr<const Profile> profile = runtime.profile();
-  sparse::Plan plan = sparse::make_plan({.pattern = whole.view(),
-                                         .type = sparse::NumberType::of<T>(),
-                                         .options = options,
-                                         .workers = runtime.machine().threads + runtime.machine().gpus,
-                                         .is_symmetric = [&] { return whole.symmetry() != Symmetry::as_given; }},
-                                        sparse::Costs(*profile));
+  sparse::Plan plan =
+      sparse::make_plan({.pattern = whole.view(),
+                         .type = sparse::NumberType::of<T>(),
+                         .options = options,
+                         .workers = runtime.machine().threads + runtime.machine().gpus,
+                         .is_symmetric = [&] { return whole.symmetry() != Symmetry::as_given; }},
+                        sparse::Costs(*profile));
 
   const FormatEstimate& chosen = plan.candidates[0];
   const bool hermitian = chosen.format.one_triangle && whole.symmetry() == Symmetry::hermitian;
   const bool brief = plan.bands.tiles() == 1 && chosen.product_seconds < 2 * sparse::brief_seconds;
-  state_ = std::make_unique<State>(State{runtime, A.cols, options.symmetry, {runtime, whole.view(), chosen.format, hermitian, plan.bands, brief}});
+  state_ =
+      std::make_unique<State>(State{runtime,
+                                    A.cols,
+                                    options.symmetry,
+                                    {runtime, whole.view(), chosen.format, hermitian, plan.bands, brief}});
   state_->describe_storage();
   state_->summary.calibrated = plan.calibrated;
   state_->summary.candidates = std::move(plan.candidates);
@@ -86,7 +92,8 @@ const Partition& SparseOperator<T>::partition() const {
 }
 
 template <Scalar T>
-void SparseOperator<T>::multiply(T alpha, StridedView<const T> X, T beta, StridedView<T> Y, Operation operation) const {
+void SparseOperator<T>::multiply(T alpha, StridedView<const T> X, T beta, StridedView<T> Y,
+                                 Operation operation) const {
   sparse::check_operand(X);
   sparse::check_operand(Y);
   state_->check_sizes(operation, X.rows(), X.cols(), Y.rows(), Y.cols());
@@ -96,17 +103,22 @@ void SparseOperator<T>::multiply(T alpha, StridedView<const T> X, T beta, Stride
     sparse::add_scaled<T>(X, T(0), copy);
     X = copy;
   }
-  sparse::run_product(state_->runtime, state_->matrix, operation, state_->scaled(alpha, operation), X, beta, Y);
+  sparse::run_product(state_->runtime, state_->matrix, operation, state_->scaled(alpha, operation), X, beta,
+                      Y);
 }
 
 template <Scalar T>
-void SparseOperator<T>::submit_multiply(T alpha, TiledRef<const T> X, T beta, TiledRef<T> Y, Operation operation) const {
+void SparseOperator<T>::submit_multiply(T alpha, TiledRef<const T> X, T beta, TiledRef<T> Y,
+                                        Operation operation) const {
   const sparse::Operand x{X.storage()};
   const sparse::Operand y{Y.storage()};
   state_->check_sizes(operation, x.rows().size(), x.cols().size(), y.rows().size(), y.cols().size());
-  if (&x.storage == &y.storage) throw InputError("a submitted product cannot overwrite its own input; give it another vector");
-  if (x.cols() != y.cols()) throw InputError("the columns of a product's input and output must be tiled alike");
-  sparse::submit_product(state_->runtime, state_->matrix, operation, state_->scaled(alpha, operation), x, beta, y);
+  if (&x.storage == &y.storage)
+    throw InputError("a submitted product cannot overwrite its own input; give it another vector");
+  if (x.cols() != y.cols())
+    throw InputError("the columns of a product's input and output must be tiled alike");
+  sparse::submit_product(state_->runtime, state_->matrix, operation, state_->scaled(alpha, operation), x,
+                         beta, y);
 }
 
 template <Scalar T>
@@ -123,7 +135,8 @@ std::vector<Real<T>> SparseOperator<T>::absolute_row_sums() const {
   std::vector<Real<T>> sums(rows());
   Vector<Real<T>> tiles(state_->runtime, sums, partition());
   for (Index b = 0; b < A.size(); ++b) {
-    state_->runtime.submit({.brief = A.brief()}, sparse::codelets<T>().sum_moduli, A.band(b), A.storage(b), tiles.tile(b));
+    state_->runtime.submit({.brief = A.brief()}, sparse::codelets<T>().sum_moduli, A.band(b), A.storage(b),
+                           tiles.tile(b));
   }
   state_->runtime.wait(tiles);
   for (Real<T>& sum : sums) sum *= std::abs(state_->factor);
@@ -147,13 +160,15 @@ void SparseOperator<T>::scale(T factor) {
 template <Scalar T>
 void SparseOperator<T>::update(SparseView<T> A) {
   if (A.rows != rows() || A.cols != cols()) {
-    throw InputError(fmt::format("the new values are of a {} x {} matrix, not a {} x {} one", A.rows, A.cols, rows(), cols()));
+    throw InputError(fmt::format("the new values are of a {} x {} matrix, not a {} x {} one", A.rows, A.cols,
+                                 rows(), cols()));
   }
-  sparse::WholeMatrix<T> whole(A, state_->declared);
+  sparse::WholeMatrix<T> whole(state_->runtime, A, state_->declared);
   SparseFormat format = summary().format;
   format.one_triangle = format.one_triangle && whole.symmetry() != Symmetry::as_given;
   const bool hermitian = format.one_triangle && whole.symmetry() == Symmetry::hermitian;
-  sparse::BandedMatrix<T> converted(state_->runtime, whole.view(), format, hermitian, partition(), state_->matrix.brief());
+  sparse::BandedMatrix<T> converted(state_->runtime, whole.view(), format, hermitian, partition(),
+                                    state_->matrix.brief());
   state_->matrix.release();
   state_->matrix = std::move(converted);
   state_->factor = 1;

@@ -37,7 +37,8 @@ Vector<T> diagonal_tiles(Runtime& runtime, SparseView<T> triangle, Index side, D
     }
     T& pivot = values[j * side + j % side];
     if (diagonal == Diagonal::unit) pivot = 1;
-    if (pivot == T(0)) throw InputError(fmt::format("the triangle is singular: entry ({0}, {0}) is zero or missing", j));
+    if (pivot == T(0))
+      throw InputError(fmt::format("the triangle is singular: entry ({0}, {0}) is zero or missing", j));
   }
   return tiles;
 }
@@ -53,29 +54,38 @@ struct SparseTriangle<T>::State {
 
   sparse::Substitution substitution(Index x_rows, Operation operation) const {
     if (x_rows != rest.partition().size()) {
-      throw InputError(fmt::format("the triangle has {} rows, but the right-hand side has {}", rest.partition().size(), x_rows));
+      throw InputError(fmt::format("the triangle has {} rows, but the right-hand side has {}",
+                                   rest.partition().size(), x_rows));
     }
     return {rest.band(0), lower, operation};
   }
 };
 
 template <Scalar T>
-SparseTriangle<T>::SparseTriangle(Runtime& runtime, SparseView<T> A, Triangle triangle, Diagonal diagonal, std::optional<SparseFormat> format) {
+SparseTriangle<T>::SparseTriangle(Runtime& runtime, SparseView<T> A, Triangle triangle, Diagonal diagonal,
+                                  std::optional<SparseFormat> format) {
   detail::check_sparse(A, A.values.size());
-  if (A.rows != A.cols) throw InputError(fmt::format("a triangle must be square, not {} x {}", A.rows, A.cols));
+  if (A.rows != A.cols)
+    throw InputError(fmt::format("a triangle must be square, not {} x {}", A.rows, A.cols));
   sparse::require_memory_for_rows(runtime, A.rows);
   const bool lower = triangle == Triangle::lower;
   const SparseMatrix<T> part = select(A, [&](Index i, Index j) { return lower ? i >= j : i <= j; });
   const std::shared_ptr<const Profile> profile = runtime.profile();
-  const sparse::Plan plan = sparse::make_plan(
-      {.pattern = part.view(), .type = sparse::NumberType::of<T>(), .options = {.format = format}, .blocks_only = true, .is_symmetric = {}},
-      sparse::Costs(*profile));
+  const sparse::Plan plan = sparse::make_plan({.pattern = part.view(),
+                                               .type = sparse::NumberType::of<T>(),
+                                               .options = {.format = format},
+                                               .blocks_only = true,
+                                               .is_symmetric = {}},
+                                              sparse::Costs(*profile));
 
   const FormatEstimate& chosen = plan.candidates[0];
   const Index side = chosen.format.block_rows;
-  state_ = std::make_unique<State>(State{runtime, lower, diagonal_tiles(runtime, part.view(), side, diagonal),
-                                         {runtime, select(part.view(), [&](Index i, Index j) { return i / side != j / side; }), chosen.format,
-                                          false, plan.bands, chosen.product_seconds < sparse::brief_seconds}});
+  state_ = std::make_unique<State>(
+      State{runtime,
+            lower,
+            diagonal_tiles(runtime, part.view(), side, diagonal),
+            {runtime, select(part.view(), [&](Index i, Index j) { return i / side != j / side; }),
+             chosen.format, false, plan.bands, chosen.product_seconds < sparse::brief_seconds}});
 }
 
 template <Scalar T>
@@ -95,7 +105,8 @@ void SparseTriangle<T>::solve(StridedView<T> X, Operation operation) const {
   sparse::check_operand(X);
   const sparse::Substitution substitution = state_->substitution(X.rows(), operation);
   std::vector<T> scratch(X.row_step() == 1 ? 0 : X.rows());
-  sparse::substitute<T>(substitution, state_->rest.storage(0).values().data(), state_->tiles.values().data(), X, scratch);
+  sparse::substitute<T>(substitution, state_->rest.storage(0).values().data(), state_->tiles.values().data(),
+                        X, scratch);
 }
 
 template <Scalar T>
@@ -107,8 +118,9 @@ void SparseTriangle<T>::submit_solve(TiledRef<T> X, Operation operation) const {
     const Index vectors = x.cols().start(j + 1) - x.cols().start(j);
     std::vector<Tile<T>> column;
     for (Index i = 0; i < x.rows().tiles(); ++i) column.emplace_back(x.tile(i, j));
-    state_->runtime.submit({.brief = state_->rest.brief() && vectors == 1}, sparse::codelets<T>().substitute, substitution,
-                           state_->rest.storage(0), state_->tiles, column, may_be_apart ? x.rows().size() * vectors : 0);
+    state_->runtime.submit({.brief = state_->rest.brief() && vectors == 1}, sparse::codelets<T>().substitute,
+                           substitution, state_->rest.storage(0), state_->tiles, column,
+                           may_be_apart ? x.rows().size() * vectors : 0);
   }
 }
 

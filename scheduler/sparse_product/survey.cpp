@@ -29,8 +29,8 @@ struct Unit {
 
 /// Covers a unit's entries with blocks of every shape and with diagonals, as a conversion would, and counts.
 class Cover {
-  /// A lane for each width.
-  using Widths = Index32 __attribute__((vector_size(32)));
+  /// A lane for each of three widths, and a spare one.
+  using Widths = Index32 __attribute__((vector_size(16)));
 
  public:
   explicit Cover(std::span<const Entry> entries) {
@@ -38,7 +38,9 @@ class Cover {
     for (const Entry entry : entries) add(entry);
   }
 
-  int blocks(int height, int width, int group) const { return groups_[height][group].blocks[width]; }
+  int blocks(int height, int width, int group) const {
+    return groups_[height][group][width / 3].blocks[width % 3];
+  }
   int diagonals(int group) const { return diagonals_[group]; }
 
  private:
@@ -48,20 +50,21 @@ class Cover {
   };
 
   void add(Entry entry) {
-    const Widths reach = entry.column - Widths{1, 2, 3, 4, 6, 8, 8, 8};
+    const std::array reach = {entry.column - Widths{1, 2, 3, 3}, entry.column - Widths{4, 6, 8, 8}};
     const auto row = static_cast<unsigned>(entry.row);
-#pragma GCC unroll 6
-    for (std::size_t height = 0; height < sides.size(); ++height) {
-      Group& group = groups_[height][row / sides[height]];
-      const Widths opens = group.start <= reach;
-      group.start = (opens & entry.column) | (~opens & group.start);
-      group.blocks -= opens;
+#pragma GCC unroll 12
+    for (std::size_t k = 0; k < 2 * sides.size(); ++k) {
+      Group& group = groups_[k / 2][row / sides[k / 2]][k % 2];
+      const Widths open = group.start > reach[k % 2];
+      group.start = (open & group.start) | (~open & entry.column);
+      group.blocks += open + 1;
     }
     const Index32 start = entry.column - entry.row % slice_rows;
-    diagonals_[row / slice_rows] += std::exchange(open_diagonals_[row / slice_rows][start & (slice_rows - 1)], start) != start ? 1 : 0;
+    diagonals_[row / slice_rows] +=
+        std::exchange(open_diagonals_[row / slice_rows][start & (slice_rows - 1)], start) != start ? 1 : 0;
   }
 
-  std::array<std::array<Group, row_unit>, sides.size()> groups_;
+  std::array<std::array<std::array<Group, 2>, row_unit>, sides.size()> groups_;
   std::array<std::array<Index32, slice_rows>, row_unit / slice_rows> open_diagonals_{};
   std::array<int, row_unit / slice_rows> diagonals_{};
 };
@@ -73,33 +76,46 @@ void for_each_group(const Cover& cover, Visit visit) {
   for (int h = 0; h < std::ssize(sides); ++h) {
     for (int w = 0; w < std::ssize(sides); ++w) {
       for (int g = 0; g < row_unit / sides[h]; ++g) {
-        visit(cover.blocks(h, w, g), g > 0 ? cover.blocks(h, w, g - 1) : -1, [=](Survey::Tally& tally) -> double& { return tally.blocks[h][w]; });
+        visit(cover.blocks(h, w, g), g > 0 ? cover.blocks(h, w, g - 1) : -1,
+              [=](Survey::Tally& tally) -> double& { return tally.blocks[h][w]; });
       }
     }
   }
   for (int g = 0; g < row_unit / slice_rows; ++g) {
-    visit(cover.diagonals(g), g > 0 ? cover.diagonals(g - 1) : -1, [](Survey::Tally& tally) -> double& { return tally.diagonals; });
+    visit(cover.diagonals(g), g > 0 ? cover.diagonals(g - 1) : -1,
+          [](Survey::Tally& tally) -> double& { return tally.diagonals; });
   }
 }
 
 double number_for(const SparseFormat& format, const Survey::Tally& tally) {
-  return format.layout == Layout::diagonals ? tally.diagonals : tally.blocks[position_of(format.block_rows)][position_of(format.block_cols)];
+  return format.layout == Layout::diagonals
+             ? tally.diagonals
+             : tally.blocks[position_of(format.block_rows)][position_of(format.block_cols)];
 }
 
 }  // namespace
 
-Survey::Survey(const SparsePattern& A) : unit_entries_(divide_up(A.rows, row_unit)) {
+std::vector<double> entries_by_unit(const SparsePattern& A) {
+  std::vector<double> entries(divide_up(A.rows, row_unit));
+  const Index stride = A.entries() / 50'000 | 1;
+  for (Index k = 0; k < A.entries(); k += stride)
+    entries[A.row_indices[k] / row_unit] += static_cast<double>(stride);
+  return entries;
+}
+
+Survey::Survey(const SparsePattern& A) {
   if (A.entries() == 0) return;
   // Drawing entries, not rows, gives each unit the chance that its share of the work deserves. Steps of the
   // golden ratio spread the draws, and fall in step with no period of the matrix.
-  const Index units = std::ssize(unit_entries_);
+  const Index units = divide_up(A.rows, row_unit);
   const Index draws = std::clamp<Index>(units / 24, 8, 96);
   const auto quota = static_cast<std::size_t>(std::clamp<Index>(3 * A.entries() / units, 64, 4096));
   std::vector<Unit> sample(1);
   std::vector<std::uint8_t> place(units);
   for (Index draw = 0; draw < draws; ++draw) {
     const double share = std::fmod(0.5 + static_cast<double>(draw) * std::numbers::phi, 1);
-    const Index unit = A.row_indices[static_cast<Index>(share * static_cast<double>(A.entries() - 1))] / row_unit;
+    const Index unit =
+        A.row_indices[static_cast<Index>(share * static_cast<double>(A.entries() - 1))] / row_unit;
     if (place[unit] == 0) {
       place[unit] = static_cast<std::uint8_t>(sample.size());
       sample.push_back({unit * row_unit, 0, {}});
@@ -108,14 +124,24 @@ Survey::Survey(const SparsePattern& A) : unit_entries_(divide_up(A.rows, row_uni
     ++sample[place[unit]].draws;
   }
 
+  // Most columns of a banded matrix span no unit of the sample, and are skipped whole.
+  std::vector<std::uint8_t> drawn_before(units + 1);
+  for (Index unit = 0; unit < units; ++unit)
+    drawn_before[unit + 1] = drawn_before[unit] + (place[unit] != 0 ? 1 : 0);
+  const auto unit_of = [](Index32 row) {
+    return static_cast<std::uint32_t>(row) / static_cast<std::uint32_t>(row_unit);
+  };
+  std::uint8_t* const places = place.data();
   for (Index j = 0; j < A.cols; ++j) {
-    for (const Index32 i : A.column(j)) {
-      const auto unit = static_cast<std::uint32_t>(i) / static_cast<std::uint32_t>(row_unit);
-      ++unit_entries_[unit];
-      if (place[unit] == 0) continue;
-      std::vector<Entry>& entries = sample[place[unit]].entries;
-      entries.push_back({static_cast<Index32>(i - unit * row_unit), static_cast<Index32>(j)});
-      if (entries.size() == quota) place[unit] = 0;
+    const std::span<const Index32> column = A.column(j);
+    if (column.empty() || drawn_before[unit_of(column.front())] == drawn_before[unit_of(column.back()) + 1])
+      continue;
+    for (const Index32 i : column) {
+      if (places[unit_of(i)] == 0) [[likely]]
+        continue;
+      std::vector<Entry>& entries = sample[places[unit_of(i)]].entries;
+      entries.push_back({static_cast<Index32>(i % row_unit), static_cast<Index32>(j)});
+      if (entries.size() == quota) places[unit_of(i)] = 0;
     }
   }
 
@@ -130,7 +156,8 @@ Survey::Survey(const SparsePattern& A) : unit_entries_(divide_up(A.rows, row_uni
     if (A.rows != A.cols) continue;
     std::erase_if(unit.entries, [&](Entry entry) { return entry.column > unit.first_row + entry.row; });
     triangle_.entries += weight * static_cast<double>(unit.entries.size());
-    for_each_group(Cover(unit.entries), [&](int steps, int /*before*/, auto cell) { cell(triangle_) += weight * steps; });
+    for_each_group(Cover(unit.entries),
+                   [&](int steps, int /*before*/, auto cell) { cell(triangle_) += weight * steps; });
   }
 }
 

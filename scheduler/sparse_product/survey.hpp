@@ -8,7 +8,10 @@
 
 namespace tessera::sparse {
 
-/// What one pass over a pattern, and a closer look at a sample of its rows, says about each format.
+/// The entries in each run of row_unit rows. For a large matrix they are estimates, good in sums of many.
+std::vector<double> entries_by_unit(const SparsePattern& A);
+
+/// What a sample of a pattern's rows says about each format.
 class Survey {
  public:
   explicit Survey(const SparsePattern& A);
@@ -17,8 +20,6 @@ class Survey {
   double fill(const SparseFormat& format) const;
   /// The share of groups whose length differs from the last one's, which a processor cannot foresee.
   double irregularity(const SparseFormat& format) const;
-  /// The entries in each run of row_unit rows.
-  const std::vector<Index>& unit_entries() const { return unit_entries_; }
 
   /// Sums over the sample. A unit that was drawn once adds 1 to the entries of the whole matrix.
   struct Tally {
@@ -29,7 +30,6 @@ class Survey {
   };
 
  private:
-  std::vector<Index> unit_entries_;
   Tally whole_;
   Tally triangle_;
   /// The same as Tally::blocks, for changes of length and for the pairs of groups that were compared.

@@ -15,9 +15,11 @@ TEST_F(Command, MultiplyWritesTheProductAndSaysWhyItChoseTheFormat) {
   EXPECT_EQ(report["format"], report["candidates"][0]["format"]);
   EXPECT_EQ(report["candidates"].size(), 38);
   EXPECT_FALSE(report["calibrated"]);
-  EXPECT_THAT(run("multiply A.mtx").out, testing::AllOf(HasSubstr("built-in estimates"), HasSubstr("none given")));
+  EXPECT_THAT(run("multiply A.mtx").out,
+              testing::AllOf(HasSubstr("built-in estimates"), HasSubstr("none given")));
 
-  EXPECT_EQ(json("multiply A.mtx b.txt --transpose --format 3x2 --precision single -o x.mtx")["format"], "3x2");
+  EXPECT_EQ(json("multiply A.mtx b.txt --transpose --format 3x2 --precision single -o x.mtx")["format"],
+            "3x2");
   EXPECT_THAT(solution(), ElementsAre(25, 50));
 
   write("C.mtx", "%%MatrixMarket matrix coordinate complex general\n2 1 2\n1 1 0 1\n2 1 1 0\n");
@@ -47,7 +49,8 @@ TEST_F(Command, CalibrateStoresAProfileThatMultiplyUses) {
   const Outcome first = run(calibrate + "--report page.html");
   EXPECT_EQ(first.status, 0);
   EXPECT_THAT(first.err, HasSubstr("will take about"));
-  EXPECT_THAT(content_of(folder / "page.html"), testing::AllOf(HasSubstr("<figcaption>2x2<"), HasSubstr("<polyline"), HasSubstr("<circle")));
+  EXPECT_THAT(content_of(folder / "page.html"),
+              testing::AllOf(HasSubstr("<figcaption>2x2<"), HasSubstr("<polyline"), HasSubstr("<circle")));
   EXPECT_TRUE(json("multiply A.mtx --format 2x2")["calibrated"]);
   EXPECT_EQ(json(calibrate)["measured"], 0);
   EXPECT_THAT(run(calibrate + "--again --json").out, HasSubstr("\"measured\": 1"));
@@ -57,7 +60,9 @@ TEST_F(Command, CalibrateStoresAProfileThatMultiplyUses) {
   profile["laws"]["<script>/<b>/\"><i>/x"] = profile["laws"].front();
   write("profile.json", profile.dump());
   json(calibrate + "--report page.html");
-  EXPECT_THAT(content_of(folder / "page.html"), testing::AllOf(HasSubstr("&#60;script&#62;"), Not(HasSubstr("<script>")), Not(HasSubstr("><i>"))));
+  EXPECT_THAT(
+      content_of(folder / "page.html"),
+      testing::AllOf(HasSubstr("&#60;script&#62;"), Not(HasSubstr("<script>")), Not(HasSubstr("><i>"))));
 
   expect_refusal("calibrate --only nonsense", "no law has 'nonsense'");
   expect_refusal("calibrate --report profile.json", "overwrite the profile");
@@ -66,7 +71,8 @@ TEST_F(Command, CalibrateStoresAProfileThatMultiplyUses) {
 }
 
 TEST_F(Command, TwoCalibrationsAtOnceKeepBothResults) {
-  const Outcome both = shell(R"("$TESSERA" calibrate --only 1/conversion & "$TESSERA" calibrate --only 2/conversion && wait $!)");
+  const Outcome both = shell(
+      R"("$TESSERA" calibrate --only 1/conversion & "$TESSERA" calibrate --only 2/conversion && wait $!)");
   EXPECT_EQ(both.status, 0);
   EXPECT_EQ(nlohmann::json::parse(content_of(folder / "profile.json"))["laws"].size(), 12);
 }
@@ -79,7 +85,8 @@ TEST_F(Command, DamagedProfileGivesAWarningAndTheRightProduct) {
     write("profile.json", damaged);
     const Outcome outcome = run("multiply A.mtx -o x.mtx");
     EXPECT_EQ(outcome.status, 0);
-    EXPECT_THAT(outcome.err, testing::AllOf(HasSubstr("warning: "), HasSubstr("profile.json"), HasSubstr("built-in estimates")));
+    EXPECT_THAT(outcome.err, testing::AllOf(HasSubstr("warning: "), HasSubstr("profile.json"),
+                                            HasSubstr("built-in estimates")));
     EXPECT_THAT(solution(), ElementsAre(3, 6, 0));
     expect_refusal(calibrate, "--overwrite");
     EXPECT_EQ(content_of(folder / "profile.json"), damaged);

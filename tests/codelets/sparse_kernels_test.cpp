@@ -1,4 +1,5 @@
-// Every product kernel, for every instruction set that this processor has and as CUDA, against the naive loop.
+// Every product kernel, for every instruction set that this processor has and as CUDA, against the naive
+// loop.
 
 #include <cstring>
 #include <deque>
@@ -25,7 +26,8 @@ void for_each_case(int trials, Check check) {
       for (int trial = 0; trial < (format.block_rows == format.block_cols ? 3 * trials : trials); ++trial) {
         SCOPED_TRACE(testing::Message() << name_of(format) << ", seed " << ++seed);
         Dice<T> dice(seed);
-        const Mirror mirror = one_triangle ? dice.one_of({Mirror::symmetric, Mirror::hermitian}) : Mirror::none;
+        const Mirror mirror =
+            one_triangle ? dice.one_of({Mirror::symmetric, Mirror::hermitian}) : Mirror::none;
         const SparseMatrix<T> A = dice.matrix(mirror);
         Conversion<T> conversion(A, {0, A.rows()}, format, mirror == Mirror::hermitian);
         conversion.measure();
@@ -42,25 +44,30 @@ TYPED_TEST_SUITE(ProductKernels, test::ScalarTypes, );
 
 TYPED_TEST(ProductKernels, MatchTheNaiveLoop) {
   using T = TypeParam;
-  for_each_case<T>(test::trials_over(25), [](Dice<T>& dice, const SparseMatrix<T>& A, const Conversion<T>& conversion) {
-    const Band& band = conversion.band();
-    std::vector<std::byte> storage(band.bytes, std::byte{0xff});
-    conversion.fill(storage.data());
-    const Index many = A.cols() > 10'000 ? batch<T> / 2 : dice.one_of<Index>({2, 5, 8, 8, 11, 16});
-    for (const Operation operation : {Operation::none, dice.one_of({Operation::transpose, Operation::adjoint})}) {
-      for (const Index vectors : {Index{1}, many}) {
-        const RandomProduct<T> original(dice, A, operation, vectors);
-        for (const Kernels<T>& set : supported_kernels<T>()) {
-          RandomProduct<T> p = original;
-          std::vector<T> scratch(packing_space<T>(band, operation, vectors, needs_packing<T>(vectors, p.X.row_step, p.X.col_step),
-                                                  needs_packing<T>(vectors, p.Y.row_step, p.Y.col_step)),
-                                 T(NAN));
-          multiply_band<T>({band, operation, p.alpha, p.beta}, storage.data(), p.X.view(), p.Y.view(), scratch, set);
-          ASSERT_TRUE(p.is_done()) << set.instruction_set << ", operation " << static_cast<int>(operation) << ", " << vectors << " vectors";
+  for_each_case<T>(
+      test::trials_over(25), [](Dice<T>& dice, const SparseMatrix<T>& A, const Conversion<T>& conversion) {
+        const Band& band = conversion.band();
+        std::vector<std::byte> storage(band.bytes, std::byte{0xff});
+        conversion.fill(storage.data());
+        const Index many = A.cols() > 10'000 ? batch<T> / 2 : dice.template one_of<Index>({2, 5, 8, 8, 11, 16});
+        for (const Operation operation :
+             {Operation::none, dice.one_of({Operation::transpose, Operation::adjoint})}) {
+          for (const Index vectors : {Index{1}, many}) {
+            const RandomProduct<T> original(dice, A, operation, vectors);
+            for (const Kernels<T>& set : supported_kernels<T>()) {
+              RandomProduct<T> p = original;
+              std::vector<T> scratch(packing_space<T>(band, operation, vectors,
+                                                      needs_packing<T>(vectors, p.X.row_step, p.X.col_step),
+                                                      needs_packing<T>(vectors, p.Y.row_step, p.Y.col_step)),
+                                     T(NAN));
+              multiply_band<T>({band, operation, p.alpha, p.beta}, storage.data(), p.X.view(), p.Y.view(),
+                               scratch, set);
+              ASSERT_TRUE(p.is_done()) << set.instruction_set << ", operation " << static_cast<int>(operation)
+                                       << ", " << vectors << " vectors";
+            }
+          }
         }
-      }
-    }
-  });
+      });
 }
 
 /// Tiles in a place's memory, each in an allocation of its own.
@@ -70,10 +77,12 @@ class Tiles {
   /// Cuts the rows of X into `count` tiles.
   Tiles(StridedView<T> X, Index count, Placement placement) : X_(X), placement_(placement) {
     for (Index k = 0; k < count; ++k) {
-      const StridedView<T> part = X.row_range(X.rows() * k / count, X.rows() * (k + 1) / count - X.rows() * k / count);
+      const StridedView<T> part =
+          X.row_range(X.rows() * k / count, X.rows() * (k + 1) / count - X.rows() * k / count);
       const Index rows = placement.transposed ? part.cols() : part.rows();
       memory_.emplace_back(Place::allocate((part.rows() * part.cols() + 1) * sizeof(T)), Place::free);
-      pointers_.push_back(&buffers_.emplace_back(detail::Buffer{memory_.back().get(), rows, placement.transposed ? part.rows() : part.cols(), rows, sizeof(T)}));
+      pointers_.push_back(&buffers_.emplace_back(detail::Buffer{
+          memory_.back().get(), rows, placement.transposed ? part.rows() : part.cols(), rows, sizeof(T)}));
       copy(part, operand_in(at<InOut<T>>(k), placement));
     }
   }
@@ -87,7 +96,8 @@ class Tiles {
 
  private:
   static void copy(StridedView<T> source, StridedView<T> target) {
-    for (Index k = 0; k < source.rows() * source.cols(); ++k) target(k % source.rows(), k / source.rows()) = source(k % source.rows(), k / source.rows());
+    for (Index k = 0; k < source.rows() * source.cols(); ++k)
+      target(k % source.rows(), k / source.rows()) = source(k % source.rows(), k / source.rows());
   }
 
   StridedView<T> X_;
@@ -111,9 +121,10 @@ void check_cuda_products() {
     const Tiles<T, Place> y(p.Y.view(), 1, y_place);
     const Tiles<T, Place> scratch(p.X.view(), 1, {});
     CudaContext gpu;
-    CudaBodies<T, typename Place::Launcher>::multiply(gpu, {conversion.band(), p.operation, p.alpha, p.beta}, storage.template at<In<std::byte>>(0),
-                                                      x_place, x.list(), y_place, y.template at<InOut<T>>(0),
-                                                      {std::span(scratch.template at<Out<T>>(0).data(), p.X.rows * p.X.cols)});
+    CudaBodies<T, typename Place::Launcher>::multiply(
+        gpu, {conversion.band(), p.operation, p.alpha, p.beta}, storage.template at<In<std::byte>>(0),
+        x_place, x.list(), y_place, y.template at<InOut<T>>(0),
+        {std::span(scratch.template at<Out<T>>(0).data(), p.X.rows * p.X.cols)});
     Place::finish();
     y.copy_back();
     EXPECT_TRUE(p.is_done());
@@ -140,7 +151,8 @@ void check_cuda_gather() {
     const Tiles<T, Place> part_tiles(parts.view(), 3, place);
     const Tiles<Range, Place> window_tile(windows, 1, {});
     CudaContext gpu;
-    CudaBodies<T, typename Place::Launcher>::gather(gpu, beta, window_tile.template at<In<Range>>(0), 1, part_tiles.list(), place, y.template at<InOut<T>>(0));
+    CudaBodies<T, typename Place::Launcher>::gather(gpu, beta, window_tile.template at<In<Range>>(0), 1,
+                                                    part_tiles.list(), place, y.template at<InOut<T>>(0));
     Place::finish();
     y.copy_back();
     EXPECT_TRUE(test::same_numbers(Y.memory, expected.memory)) << "seed " << seed;
@@ -153,7 +165,7 @@ TYPED_TEST_SUITE(CudaProducts, test::Places, );
 
 TYPED_TEST(CudaProducts, MatchTheNaiveLoop) {
   if (!TypeParam::present()) GTEST_SKIP() << "there is no GPU";
-#define TESSERA_CHECK(T)                \
+#define TESSERA_CHECK(T)               \
   check_cuda_products<T, TypeParam>(); \
   check_cuda_gather<T, TypeParam>();
   TESSERA_FOR_EACH_SCALAR(TESSERA_CHECK)

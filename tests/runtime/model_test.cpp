@@ -80,9 +80,12 @@ class StoredProfile : public FolderTest {
 };
 
 TEST_F(StoredProfile, VersionOneOpens) {
-  const Profile profile(file(R"({"format": "tessera-profile", "version": 1, "hardware": {"cpu": "Some CPU (25/1)", "cache_bytes": 33554432},
+  const std::string text = R"json({"format": "tessera-profile", "version": 1,
+    "hardware": {"cpu": "Some CPU (25/1)", "cache_bytes": 33554432},
     "laws": {"a/law": {"a": 5, "b": -20, "c": 4, "smallest": 3, "largest": 128,
-                       "samples": [{"size": 6, "fill": 1.5, "raw_rate": 3, "useful_rate": 2}]}}})" "\r\n"), hardware);
+                       "samples": [{"size": 6, "fill": 1.5, "raw_rate": 3, "useful_rate": 2}]}}})json";
+  // As an editor on Windows would save it.
+  const Profile profile(file("\xEF\xBB\xBF" + text + "\r\n"), hardware);
   ASSERT_EQ(profile.problem(), "");
   EXPECT_EQ((*profile.find("a/law"))(6), 3);
   EXPECT_EQ(profile.entries().at("a/law").samples.at(0).useful_rate(), 2);
@@ -99,7 +102,9 @@ TEST_F(StoredProfile, RoundTripsExactlyIntoANewFolder) {
 TEST_F(StoredProfile, DamagedOrForeignOneIsReportedAndLeftAlone) {
   Profile(folder / "good", hardware).store({{"law", entry}});
   const std::string good = content_of(folder / "good");
-  const auto with = [&](const std::string& old_text, const std::string& text) { return std::string(good).replace(good.find(old_text), old_text.size(), text); };
+  const auto with = [&](const std::string& old_text, const std::string& text) {
+    return std::string(good).replace(good.find(old_text), old_text.size(), text);
+  };
   const std::vector<std::pair<std::string, std::string>> cases = {
       {good.substr(0, good.size() / 2), "at line "},
       {"", "at line 1"},

@@ -29,7 +29,9 @@ class SparseProduct : public RuntimeTest {
   /// The choices below are those of the built-in estimates, whatever profile the user has.
   SparseProduct() { runtime.set_profile(Profile("", {"any", 32 << 20})); }
 
-  std::string choice(const Matrix& A, const ProductOptions& options = {}) { return name_of(SparseOperator(runtime, A, options).summary().format); }
+  std::string choice(const Matrix& A, const ProductOptions& options = {}) {
+    return name_of(SparseOperator(runtime, A, options).summary().format);
+  }
 
   const Matrix upper{2, 2, {{0, 0, 1}, {0, 1, 2}, {1, 1, 3}}};
 };
@@ -154,25 +156,38 @@ TEST_F(SparseProduct, RefusesWhatItCannotDo) {
   Values two(2);
   Values three(3);
   EXPECT_THAT(refusal([&] { A.multiply(three, two); }), HasSubstr("sizes do not match"));
-  EXPECT_THAT(refusal([&] { A.multiply(two, StridedView<double>::vector(three.data(), 2, 0)); }), HasSubstr("overlap"));
-  EXPECT_THAT(refusal([&] { A.multiply(StridedView<double>::vector(nullptr, 2, 1), two); }), HasSubstr("no data"));
+  EXPECT_THAT(refusal([&] { A.multiply(two, StridedView<double>::vector(three.data(), 2, 0)); }),
+              HasSubstr("overlap"));
+  EXPECT_THAT(refusal([&] { A.multiply(StridedView<double>::vector(nullptr, 2, 1), two); }),
+              HasSubstr("no data"));
   Vector<double> x(runtime, 2);
   EXPECT_THAT(refusal([&] { A.submit_multiply(x, x); }), HasSubstr("its own input"));
   TiledMatrix<double> X(runtime, 2, 4, 2, 2);
   TiledMatrix<double> Y(runtime, 2, 4, 2, 3);
   EXPECT_THAT(refusal([&] { A.submit_multiply(X, Y); }), HasSubstr("tiled alike"));
 
-  const auto refusal_of = [&](const Matrix& matrix, const ProductOptions& options) { return refusal([&] { choice(matrix, options); }); };
-  EXPECT_THAT(refusal_of(upper, {.format = SparseFormat{Layout::blocks, 5, 5}}), HasSubstr("5x5 cannot hold"));
+  const auto refusal_of = [&](const Matrix& matrix, const ProductOptions& options) {
+    return refusal([&] { choice(matrix, options); });
+  };
+  EXPECT_THAT(refusal_of(upper, {.format = SparseFormat{Layout::blocks, 5, 5}}),
+              HasSubstr("5x5 cannot hold"));
   EXPECT_THAT(refusal_of(upper, {.format = parse_sparse_format("2x2-triangle")}), HasSubstr("cannot hold"));
   EXPECT_THAT(refusal_of(upper, {.expected_products = NAN}), HasSubstr("expected number"));
   EXPECT_THAT(refusal_of(upper, {.bands = 0}), HasSubstr("at least 1"));
-  EXPECT_THAT(refusal_of({2, 2, {{1, 0, 1}, {0, 1, 2}}}, {.symmetry = Symmetry::symmetric}), HasSubstr("not symmetric: compare (1, 0) with (0, 1)"));
+  EXPECT_THAT(refusal_of({2, 2, {{1, 0, 1}, {0, 1, 2}}}, {.symmetry = Symmetry::symmetric}),
+              HasSubstr("not symmetric: compare (1, 0) with (0, 1)"));
   EXPECT_THAT(refusal([&] { SparseOperator(runtime, upper).update(identity(3)); }), HasSubstr("3 x 3"));
-  EXPECT_THAT(refusal([&] { SparseOperator(runtime, SparseMatrix<Complex>(1, 1, {{0, 0, {1, 1}}}), {.symmetry = Symmetry::hermitian}); }),
+  EXPECT_THAT(refusal([&] {
+                SparseOperator(runtime, SparseMatrix<Complex>(1, 1, {{0, 0, {1, 1}}}),
+                               {.symmetry = Symmetry::hermitian});
+              }),
               HasSubstr("(0, 0) is not real"));
-  EXPECT_THAT(refusal([&] { SparseTriangle(runtime, Matrix(2, 2, {{0, 0, 1}, {1, 0, 1}}), Triangle::lower); }), HasSubstr("(1, 1) is zero or missing"));
-  EXPECT_THAT(refusal([&] { SparseTriangle(runtime, upper, Triangle::upper).solve(three); }), HasSubstr("has 3"));
+  EXPECT_THAT(refusal([&] {
+                SparseTriangle(runtime, Matrix(2, 2, {{0, 0, 1}, {1, 0, 1}}), Triangle::lower);
+              }),
+              HasSubstr("(1, 1) is zero or missing"));
+  EXPECT_THAT(refusal([&] { SparseTriangle(runtime, upper, Triangle::upper).solve(three); }),
+              HasSubstr("has 3"));
 }
 
 class Calibration : public FolderTest {
@@ -191,7 +206,8 @@ TEST_F(Calibration, LawsDecideTheFormatAndWeighTheConversion) {
   load();
   Profile profile = *runtime.profile();
   const auto constant = [](double rate) { return Profile::Entry{{rate, 0, 0, 1, 1000}, {}}; };
-  profile.store({{"sparse/double/2x6/forward/cache", constant(500)}, {"sparse/double/2x6/conversion", constant(1e-3)}});
+  profile.store(
+      {{"sparse/double/2x6/forward/cache", constant(500)}, {"sparse/double/2x6/conversion", constant(1e-3)}});
   runtime.set_profile(profile);
   const Matrix A = blocked_band<double>({960, 960, 4, 4, 3});
   const ProductSummary many = SparseOperator(runtime, A, {.expected_products = 1e6}).summary();
@@ -200,7 +216,11 @@ TEST_F(Calibration, LawsDecideTheFormatAndWeighTheConversion) {
   EXPECT_NE(name_of(SparseOperator(runtime, A, {.expected_products = 10}).summary().format), "2x6");
   // Other types and operations are estimated from the double forward product.
   const auto single = blocked_band<float>({960, 960, 4, 4, 3});
-  EXPECT_EQ(name_of(SparseOperator(runtime, single, {.expected_products = 1e6, .operation = Operation::transpose}).summary().format), "2x6");
+  EXPECT_EQ(
+      name_of(SparseOperator(runtime, single, {.expected_products = 1e6, .operation = Operation::transpose})
+                  .summary()
+                  .format),
+      "2x6");
 }
 
 TEST_F(Calibration, GoesOnWhereItWasInterrupted) {
@@ -231,7 +251,8 @@ TEST_F(Calibration, GoesOnWhereItWasInterrupted) {
 TEST_F(Calibration, FullRunCoversOtherTypesAndOperations) {
   load();
   calibrate(runtime, {.full = true, .only = "complex-float/8x8/"});
-  for (const char* work : {"conversion", "forward/cache", "transposed/memory", "batch/cache", "batch/memory"}) {
+  for (const char* work :
+       {"conversion", "forward/cache", "transposed/memory", "batch/cache", "batch/memory"}) {
     EXPECT_NE(runtime.profile()->find(std::string("sparse/complex-float/8x8/") + work), nullptr) << work;
   }
 }

@@ -31,23 +31,34 @@ class Products : public RuntimeTest {
       Dice<T> dice(seed);
       const Mirror mirror = dice.one_of({Mirror::none, Mirror::none, Mirror::symmetric, Mirror::hermitian});
       const SparseMatrix<T> A = dice.matrix(mirror);
-      const std::vector<SparseFormat> formats = sparse_formats(is_complex<T>, mirror != Mirror::none && dice.below(4) != 0);
+      const std::vector<SparseFormat> formats =
+          sparse_formats(is_complex<T>, mirror != Mirror::none && dice.below(4) != 0);
       ProductOptions options;
-      if (dice.below(5) != 0) options.format = formats[dice.below(2) == 0 ? std::ssize(formats) - 1 - dice.below(2) : dice.below(std::ssize(formats))];
+      if (dice.below(5) != 0)
+        options.format = formats[dice.below(2) == 0 ? std::ssize(formats) - 1 - dice.below(2)
+                                                    : dice.below(std::ssize(formats))];
       if (dice.below(4) != 0) options.bands = 1 + dice.below(5);
       const Index side = mirror == Mirror::none ? 0 : dice.below(3) - 1;
-      if (side != 0) options.symmetry = mirror == Mirror::hermitian ? Symmetry::hermitian : Symmetry::symmetric;
+      if (side != 0)
+        options.symmetry = mirror == Mirror::hermitian ? Symmetry::hermitian : Symmetry::symmetric;
       declared = side != 0;
 
-      SparseOperator<T> op(runtime, with_entries<T>(A, [&](Triplet<T>& entry) { return (entry.row - entry.col) * side >= 0; }), options);
-      SCOPED_TRACE(testing::Message() << "seed " << seed << ", " << name_of(op.summary().format) << " in " << op.summary().bands << " bands");
+      SparseOperator<T> op(
+          runtime, with_entries<T>(A, [&](Triplet<T>& entry) { return (entry.row - entry.col) * side >= 0; }),
+          options);
+      SCOPED_TRACE(testing::Message() << "seed " << seed << ", " << name_of(op.summary().format) << " in "
+                                      << op.summary().bands << " bands");
       check(dice, A, op);
     }
   }
 
-  static Index count_vectors(Dice<T>& dice, const SparseMatrix<T>& A) { return A.cols() > 10'000 ? 1 : dice.template one_of<Index>({0, 1, 1, 1, 3, 8, 9}); }
+  static Index count_vectors(Dice<T>& dice, const SparseMatrix<T>& A) {
+    return A.cols() > 10'000 ? 1 : dice.template one_of<Index>({0, 1, 1, 1, 3, 8, 9});
+  }
 
-  static Partition random_partition(Dice<T>& dice, Index size) { return Partition(size, dice.below(2) == 0 ? untiled : size / 6 + 1 + dice.below(9)); }
+  static Partition random_partition(Dice<T>& dice, Index size) {
+    return Partition(size, dice.below(2) == 0 ? untiled : size / 6 + 1 + dice.below(9));
+  }
 
   TiledMatrix<T> tiled_copy(StridedView<T> X, const Partition& rows, const Partition& cols) {
     TiledMatrix<T> tiled(runtime, rows, cols);
@@ -77,12 +88,14 @@ TYPED_TEST(Products, OnViewsMatchTheNaiveLoop) {
 TYPED_TEST(Products, OnRuntimeDataOfAnyTilingMatchTheNaiveLoop) {
   using T = TypeParam;
   this->for_each_operator([&](Dice<T>& dice, const SparseMatrix<T>& A, SparseOperator<T>& op) {
-    for (const Operation operation : {Operation::none, dice.one_of({Operation::transpose, Operation::adjoint})}) {
+    for (const Operation operation :
+         {Operation::none, dice.one_of({Operation::transpose, Operation::adjoint})}) {
       RandomProduct<T> p(dice, A, operation, this->count_vectors(dice, A));
       const Partition cols(p.X.cols, dice.one_of({untiled, Index{4}}));
       const TiledMatrix<T> X = this->tiled_copy(p.X.view(), this->random_partition(dice, p.X.rows), cols);
       const bool by_bands = p.Y.rows == A.rows() && dice.below(2) == 0;
-      TiledMatrix<T> Y = this->tiled_copy(p.Y.view(), by_bands ? op.partition() : this->random_partition(dice, p.Y.rows), cols);
+      TiledMatrix<T> Y = this->tiled_copy(
+          p.Y.view(), by_bands ? op.partition() : this->random_partition(dice, p.Y.rows), cols);
       op.submit_multiply(p.alpha, X, p.beta, Y, operation);
       this->copy_back(Y, p.Y.view());
       EXPECT_TRUE(p.is_done()) << "operation " << static_cast<int>(operation);
@@ -153,8 +166,10 @@ TYPED_TEST(Products, TriangularSolvesUndoTheNaiveProduct) {
       meant.push_back({i, i, unit ? T(1) : pivot});
     }
     // The last two formats are not blocks.
-    const std::optional<SparseFormat> format = seed % 8 == 0 ? std::nullopt : std::optional(formats[seed % (formats.size() - 2)]);
-    const SparseTriangle<T> triangle(this->runtime, SparseMatrix<T>(order, order, stored), lower ? Triangle::lower : Triangle::upper,
+    const std::optional<SparseFormat> format =
+        seed % 8 == 0 ? std::nullopt : std::optional(formats[seed % (formats.size() - 2)]);
+    const SparseTriangle<T> triangle(this->runtime, SparseMatrix<T>(order, order, stored),
+                                     lower ? Triangle::lower : Triangle::upper,
                                      unit ? Diagonal::unit : Diagonal::stored, format);
 
     const Operation operation = dice.operation();
@@ -164,7 +179,8 @@ TYPED_TEST(Products, TriangularSolvesUndoTheNaiveProduct) {
     if (dice.below(2) == 0) {
       triangle.solve(B.view(), operation);
     } else {
-      TiledMatrix<T> tiled = this->tiled_copy(B.view(), this->random_partition(dice, order), Partition(B.cols, 2));
+      TiledMatrix<T> tiled =
+          this->tiled_copy(B.view(), this->random_partition(dice, order), Partition(B.cols, 2));
       triangle.submit_solve(tiled, operation);
       this->copy_back(tiled, B.view());
     }

@@ -68,7 +68,8 @@ class Dice {
       if (i < 0 || j < 0 || i >= rows || j >= cols) return;
       const T value = mirror == Mirror::hermitian && i == j ? T(std::real(number())) : number();
       entries[{i, j}] = value;
-      if (mirror != Mirror::none && i != j) entries[{j, i}] = mirror == Mirror::hermitian ? conjugate(value) : value;
+      if (mirror != Mirror::none && i != j)
+        entries[{j, i}] = mirror == Mirror::hermitian ? conjugate(value) : value;
     };
     for (Index feature = below(5); feature > 0 && rows * cols > 0; --feature) add_feature(rows, cols, put);
     std::vector<Triplet<T>> triplets;
@@ -87,7 +88,8 @@ class Dice {
     if (rows * cols == 0) return X;
     X.memory.resize((rows - 1) * X.row_step + (cols - 1) * X.col_step + 1);
     const T offset = number();
-    for (std::size_t k = 0; k < X.memory.size(); ++k) X.memory[k] = k < 1000 ? number() : X.memory[k % 997] + offset;
+    for (std::size_t k = 0; k < X.memory.size(); ++k)
+      X.memory[k] = k < 1000 ? number() : X.memory[k % 997] + offset;
     if (below(6) == 0) {
       X.first = (rows - 1) * X.row_step;
       X.row_step = -X.row_step;
@@ -99,7 +101,8 @@ class Dice {
   void spoil(StridedView<T> X) {
     constexpr Real<T> infinity = std::numeric_limits<Real<T>>::infinity();
     for (int k = 0; k < 3 && X.rows() * X.cols() > 0; ++k) {
-      X(below(X.rows()), below(X.cols())) = one_of({infinity, -infinity, std::numeric_limits<Real<T>>::quiet_NaN()});
+      X(below(X.rows()), below(X.cols())) =
+          one_of({infinity, -infinity, std::numeric_limits<Real<T>>::quiet_NaN()});
     }
   }
 
@@ -114,7 +117,8 @@ class Dice {
     const Index count = std::min<Index>(rows, 600);
     for (Index k = 0; kind == 0 && k < 2 * count; ++k) put(below(rows), below(cols));
     for (Index k = 0; kind == 1 && k < std::min<Index>(rows, 4000); ++k) put(k, k + offset);
-    for (Index k = 0; kind == 2 && k < std::min<Index>(cols, 300); ++k) put(chosen, cols > 300 ? below(cols) : k);
+    for (Index k = 0; kind == 2 && k < std::min<Index>(cols, 300); ++k)
+      put(chosen, cols > 300 ? below(cols) : k);
     for (Index k = 0; kind == 3 && k < 1 + count / height / 2; ++k) {
       const Index top = below(rows) / height * height;
       const Index left = below(cols) / width * width;
@@ -127,25 +131,30 @@ class Dice {
 
 /// Y ← alpha op(A) X + beta Y, an entry at a time, with the conventions of the BLAS for zero factors.
 template <class T>
-void naive_product(T alpha, SparseView<T> A, Operation operation, StridedView<const T> X, T beta, StridedView<T> Y) {
+void naive_product(T alpha, SparseView<T> A, Operation operation, StridedView<const T> X, T beta,
+                   StridedView<T> Y) {
   for (Index c = 0; c < Y.cols(); ++c) {
     for (Index i = 0; i < Y.rows(); ++i) Y(i, c) = beta == T(0) ? T(0) : beta * Y(i, c);
     for (Index j = 0; j < A.cols && alpha != T(0); ++j) {
       for (Index k = A.column_starts[j]; k < A.column_starts[j + 1]; ++k) {
         const Index i = A.row_indices[k];
         const T value = operation == Operation::adjoint ? conjugate(A.values[k]) : A.values[k];
-        operation == Operation::none ? Y(i, c) += alpha * value * X(j, c) : Y(j, c) += alpha * value * X(i, c);
+        operation == Operation::none ? Y(i, c) += alpha * value * X(j, c)
+                                     : Y(j, c) += alpha * value * X(i, c);
       }
     }
   }
 }
 
-/// Equal, or both NaN. Complex infinities have no definite parts, so there it is enough that neither is finite.
+/// Equal, or both NaN. Complex infinities have no definite parts, so there it is enough that neither is
+/// finite.
 template <class T>
 testing::AssertionResult same_numbers(const std::vector<T>& actual, const std::vector<T>& expected) {
   if (actual.size() != expected.size()) return testing::AssertionFailure() << "the sizes differ";
   for (std::size_t k = 0; k < actual.size(); ++k) {
-    const auto is_undefined = [](T value) { return is_complex<T> ? !is_finite(value) : std::isnan(std::real(value)); };
+    const auto is_undefined = [](T value) {
+      return is_complex<T> ? !is_finite(value) : std::isnan(std::real(value));
+    };
     if (actual[k] != expected[k] && !(is_undefined(actual[k]) && is_undefined(expected[k]))) {
       return testing::AssertionFailure() << "element " << k << " is " << actual[k] << ", not " << expected[k];
     }
@@ -157,7 +166,9 @@ testing::AssertionResult same_numbers(const std::vector<T>& actual, const std::v
 template <class T>
 struct RandomProduct {
   RandomProduct(Dice<T>& dice, const SparseMatrix<T>& A, Operation chosen, Index vectors)
-      : operation(chosen), alpha(dice.number()), beta(dice.one_of({T(0), T(1), dice.number()})),
+      : operation(chosen),
+        alpha(dice.number()),
+        beta(dice.one_of({T(0), T(1), dice.number()})),
         X(dice.vectors(operation == Operation::none ? A.cols() : A.rows(), vectors)),
         Y(dice.vectors(operation == Operation::none ? A.rows() : A.cols(), vectors)) {
     if (dice.below(4) == 0) dice.spoil(X.view());

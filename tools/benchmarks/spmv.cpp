@@ -1,4 +1,5 @@
-// Sparse products against librsb, Eigen and MKL. Run as PROGRAM DIR [TEXT], for the matrices with TEXT in their names.
+// Sparse products against librsb, Eigen and MKL. Run as PROGRAM DIR [TEXT], for the matrices with TEXT in
+// their names.
 
 #include <fmt/format.h>
 
@@ -60,8 +61,11 @@ Product prepare_reading(std::span<const double> array, int threads) {
 class Bench {
  public:
   Bench(tessera::Runtime& runtime, const Problem& problem)
-      : runtime_(runtime), A_(problem.make()), forms_(by_rows(A_)),
-        X_(tessera::random_dense<double>(A_.cols(), 8)), Y_(A_.rows(), 8) {}
+      : runtime_(runtime),
+        A_(problem.make()),
+        forms_(by_rows(A_)),
+        X_(tessera::random_dense<double>(A_.cols(), 8)),
+        Y_(A_.rows(), 8) {}
 
   /// An operator of one band runs on the calling thread, exactly as it does under a runtime of one worker.
   std::shared_ptr<Operator> plan(int threads, tessera::ProductOptions options = {}) {
@@ -69,7 +73,9 @@ class Bench {
     return std::make_shared<Operator>(runtime_, A_, options);
   }
 
-  Job job(int threads, int vectors = 1, bool row_major = false) { return {threads, vectors, row_major, X_.values().data(), Y_.values().data()}; }
+  Job job(int threads, int vectors = 1, bool row_major = false) {
+    return {threads, vectors, row_major, X_.values().data(), Y_.values().data()};
+  }
 
   Product ours(const std::shared_ptr<Operator>& A, Job job) const {
     return [A, X = view(job.X, A_.cols(), job), Y = view(job.Y, A_.rows(), job)] { A->multiply(X, Y); };
@@ -99,7 +105,9 @@ class Bench {
     std::multimap<double, std::shared_ptr<Operator>> leaders;
     for (const bool one_triangle : {false, true}) {
       for (const tessera::SparseFormat& format : tessera::sparse_formats(false, one_triangle)) {
-        if (format == chosen->summary().format || (one_triangle && forms_.size() == 1) || fill_of(*chosen, format) > 4) continue;
+        if (format == chosen->summary().format || (one_triangle && forms_.size() == 1) ||
+            fill_of(*chosen, format) > 4)
+          continue;
         const std::shared_ptr<Operator> A = plan(threads, {.format = format});
         Race heat;
         heat.enter("", ours(A, job(threads)));
@@ -139,18 +147,21 @@ class Bench {
   tessera::DenseMatrix<double> reference(Job job) const {
     tessera::DenseMatrix<double> X(A_.cols(), job.vectors);
     tessera::DenseMatrix<double> Y(A_.rows(), job.vectors);
-    for (Index k = 0; k < std::ssize(X.values()); ++k) X.values()[k] = view(job.X, A_.cols(), job)(k % A_.cols(), k / A_.cols());
+    for (Index k = 0; k < std::ssize(X.values()); ++k)
+      X.values()[k] = view(job.X, A_.cols(), job)(k % A_.cols(), k / A_.cols());
     tessera::multiply_add<double>(1, A_, X, Y);
     return Y;
   }
 
-  void check(const std::string& name, const Product& product, Job job, const tessera::DenseMatrix<double>& expected) {
+  void check(const std::string& name, const Product& product, Job job,
+             const tessera::DenseMatrix<double>& expected) {
     std::ranges::fill(Y_.values(), 1);
     product();
     const double tolerance = 1e-12 * tessera::norm(expected.values());
     for (Index j = 0; j < job.vectors; ++j) {
       for (Index i = 0; i < A_.rows(); ++i) {
-        if (!(std::abs(view(job.Y, A_.rows(), job)(i, j) - expected(i, j)) <= tolerance)) throw tessera::Error(name + " gave a wrong product");
+        if (!(std::abs(view(job.Y, A_.rows(), job)(i, j) - expected(i, j)) <= tolerance))
+          throw tessera::Error(name + " gave a wrong product");
       }
     }
   }
@@ -181,21 +192,26 @@ class Tables {
     const std::shared_ptr<Operator>& A = threads == 1 ? alone : shared;
     const Times times = threads == threads_ ? all : bench.race_against_peers(A, 1, 1).run();
     ratios_[kind].push_back(fastest_peer(times) / times.at("Tessera"));
-    single_ += fmt::format("| {} | {} | {} | {} | {} |{} {:.2f} |\n", problem.name, blocks ? "yes" : "no", name_of(A->summary().format), threads,
-                           microseconds(times.at("Tessera")), peer_cells(times), ratios_[kind].back());
+    single_ += fmt::format("| {} | {} | {} | {} | {} |{} {:.2f} |\n", problem.name, blocks ? "yes" : "no",
+                           name_of(A->summary().format), threads, microseconds(times.at("Tessera")),
+                           peer_cells(times), ratios_[kind].back());
 
     std::string bandwidth;
     if (problem.out_of_cache) {
       const double read = static_cast<double>(bench.matrix().values().size_bytes()) / all.at("reading");
-      const double moved = static_cast<double>(shared->summary().bytes + 8 * (shared->rows() + shared->cols())) / all.at("Tessera");
+      const double moved =
+          static_cast<double>(shared->summary().bytes + 8 * (shared->rows() + shared->cols())) /
+          all.at("Tessera");
       bandwidth = fmt::format("{:.0f}% of {:.1f} GB/s", 100 * moved / read, read / 1e9);
     }
-    parallel_ += fmt::format("| {} | {} | {} | {} | {} | {} |\n", problem.name, shared->summary().bands, microseconds(all.at("one worker")),
-                             microseconds(all.at("Tessera")), microseconds(fastest_peer(all)), bandwidth);
+    parallel_ += fmt::format("| {} | {} | {} | {} | {} | {} |\n", problem.name, shared->summary().bands,
+                             microseconds(all.at("one worker")), microseconds(all.at("Tessera")),
+                             microseconds(fastest_peer(all)), bandwidth);
 
     const auto [loss, best] = bench.try_every_format(threads, A);
     losses_.push_back(loss);
-    choice_ += fmt::format("| {} | {} | {:.2f} | {} | {:.2f} | {:.1f} |\n", problem.name, name_of(A->summary().format), A->summary().fill, best, loss,
+    choice_ += fmt::format("| {} | {} | {:.2f} | {} | {:.2f} | {:.1f} |\n", problem.name,
+                           name_of(A->summary().format), A->summary().fill, best, loss,
                            bench.planning_in_plain_products(threads));
     add_batch(bench, problem.name);
   }
@@ -204,18 +220,33 @@ class Tables {
     std::string names;
     std::string rule;
     for (const auto& [name, prepare] : peers()) {
-      names += " " + name + " |";
+      names += fmt::format(" {} |", name);
       rule += "---|";
     }
-    fmt::print("One vector, in µs:\n\n| Matrix | Blocks | Format | Threads | Tessera |{} Times faster |\n|---|---|---|---|---|{}---|\n{}\n", names, rule, single_);
-    fmt::print("Eight vectors, in µs:\n\n| Matrix | Format | Threads | Tessera, by rows | by columns |{} Times faster |\n|---|---|---|---|---|{}---|\n{}\n", names, rule, batch_);
-    fmt::print("One vector on {0} threads, in µs:\n\n| Matrix | Bands | One worker | {0} workers | Fastest peer | Of read bandwidth |\n|---|---|---|---|---|---|\n{1}\n", threads_, parallel_);
-    fmt::print("The choice:\n\n| Matrix | Chosen | Its fill | Best of all | Chosen / best | Planning, in plain products |\n|---|---|---|---|---|---|\n{}\n", choice_);
+    fmt::print(
+        "One vector, in µs:\n\n| Matrix | Blocks | Format | Threads | Tessera |{} Times faster "
+        "|\n|---|---|---|---|---|{}---|\n{}\n",
+        names, rule, single_);
+    fmt::print(
+        "Eight vectors, in µs:\n\n| Matrix | Format | Threads | Tessera, by rows | by columns |{} Times "
+        "faster |\n|---|---|---|---|---|{}---|\n{}\n",
+        names, rule, batch_);
+    fmt::print(
+        "One vector on {0} threads, in µs:\n\n| Matrix | Bands | One worker | {0} workers | Fastest peer | "
+        "Of read bandwidth |\n|---|---|---|---|---|---|\n{1}\n",
+        threads_, parallel_);
+    fmt::print(
+        "The choice:\n\n| Matrix | Chosen | Its fill | Best of all | Chosen / best | Planning, in plain "
+        "products |\n|---|---|---|---|---|---|\n{}\n",
+        choice_);
     for (const auto& [kind, ratios] : ratios_) {
-      const double logs = std::transform_reduce(ratios.begin(), ratios.end(), 0.0, std::plus(), [](double ratio) { return std::log(ratio); });
-      fmt::print("Geometric mean {}: {:.2f} times faster, over {} matrices.\n", kind, std::exp(logs / static_cast<double>(ratios.size())), ratios.size());
+      const double logs = std::transform_reduce(ratios.begin(), ratios.end(), 0.0, std::plus(),
+                                                [](double ratio) { return std::log(ratio); });
+      fmt::print("Geometric mean {}: {:.2f} times faster, over {} matrices.\n", kind,
+                 std::exp(logs / static_cast<double>(ratios.size())), ratios.size());
     }
-    fmt::print("The chosen format is within 10% of the best on {} of {}.\n", std::ranges::count_if(losses_, [](double loss) { return loss <= 1.1; }), losses_.size());
+    fmt::print("The chosen format is within 10% of the best on {} of {}.\n",
+               std::ranges::count_if(losses_, [](double loss) { return loss <= 1.1; }), losses_.size());
   }
 
  private:
@@ -223,7 +254,7 @@ class Tables {
 
   static std::string peer_cells(const Times& times) {
     std::string cells;
-    for (const auto& [name, prepare] : peers()) cells += " " + microseconds(times.at(name)) + " |";
+    for (const auto& [name, prepare] : peers()) cells += fmt::format(" {} |", microseconds(times.at(name)));
     return cells;
   }
 
@@ -236,8 +267,9 @@ class Tables {
     const Times times = bench.race_against_peers(A, threads, 8).run(5);
     const double ratio = fastest_peer(times) / std::min(times.at("Tessera"), times.at("by rows"));
     ratios_["with 8 vectors"].push_back(ratio);
-    batch_ += fmt::format("| {} | {} | {} | {} | {} |{} {:.2f} |\n", name, name_of(A->summary().format), threads, microseconds(times.at("by rows")),
-                          microseconds(times.at("Tessera")), peer_cells(times), ratio);
+    batch_ += fmt::format("| {} | {} | {} | {} | {} |{} {:.2f} |\n", name, name_of(A->summary().format),
+                          threads, microseconds(times.at("by rows")), microseconds(times.at("Tessera")),
+                          peer_cells(times), ratio);
   }
 
   tessera::Runtime& runtime_;
@@ -257,7 +289,8 @@ int main(int argc, char** argv) try {
   if (argc < 2 || argc > 3) throw tessera::InputError("usage: PROGRAM DIR [TEXT]");
   tessera::Runtime runtime({.gpus = 0});
   bench::Tables tables(runtime);
-  for (const bench::Problem& problem : bench::list_problems(argv[1], static_cast<double>(runtime.machine().hardware.cache_bytes))) {
+  for (const bench::Problem& problem :
+       bench::list_problems(argv[1], static_cast<double>(runtime.machine().hardware.cache_bytes))) {
     if (argc == 3 && problem.name.find(argv[2]) == std::string::npos) continue;
     fmt::print(stderr, "measuring {}\n", problem.name);
     tables.add(problem);

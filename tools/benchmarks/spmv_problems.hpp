@@ -27,14 +27,16 @@ inline Matrix scattered(Index order) {
   std::vector<tessera::Index32> indices;
   for (Index i = 0; i < order; ++i) {
     const Index first = std::clamp<Index>(i - reach, 0, order - 2 * reach);
-    for (Index count = 8 + random() % 33; count > 0; --count) indices.push_back(first + random() % (2 * reach));
+    for (Index count = 8 + random() % 33; count > 0; --count)
+      indices.push_back(first + random() % (2 * reach));
     std::sort(indices.begin() + starts.back(), indices.end());
     indices.erase(std::unique(indices.begin() + starts.back(), indices.end()), indices.end());
     starts.push_back(std::ssize(indices));
   }
   std::vector<double> values(indices.size());
   std::ranges::generate(values, [&] { return std::generate_canonical<double, 53>(random); });
-  return tessera::adjoint(Matrix(order, order, std::move(starts), std::move(indices), std::move(values)).view());
+  return tessera::adjoint(
+      Matrix(order, order, std::move(starts), std::move(indices), std::move(values)).view());
 }
 
 /// The files of a folder, and four matrices whose compressed rows take at least ten times the cache.
@@ -45,19 +47,28 @@ inline std::vector<Problem> list_problems(const std::filesystem::path& folder, d
     if (name.extension() == ".gz") name = name.stem();
     if (name.extension() != ".mtx" && name.extension() != ".rb") continue;
     std::string label = name.stem();
-    std::ranges::replace_if(label, [](unsigned char c) { return c <= ' ' || c == '|'; }, '_');
+    std::ranges::replace_if(
+        label, [](unsigned char c) { return c <= ' ' || c == '|'; }, '_');
     problems.push_back({label, [path = file.path()] { return tessera::read_sparse<double>(path); }});
   }
   std::ranges::sort(problems, {}, &Problem::name);
 
   const double entries = 10.2 * std::max(cache_bytes, 16e6) / 12;
   for (const Index unknowns : {1, 3}) {
-    const auto side = static_cast<Index>(std::cbrt(entries / static_cast<double>(27 * unknowns * unknowns)) + 2);
+    const auto side =
+        static_cast<Index>(std::cbrt(entries / static_cast<double>(27 * unknowns * unknowns)) + 2);
     problems.push_back({"stencil_" + std::to_string(side) + "x" + std::to_string(unknowns),
-                        [=] { return tessera::stencil_matrix<double>(std::array{side, side, side}, unknowns); }, true});
+                        [=] {
+                          return tessera::stencil_matrix<double>(std::array{side, side, side}, unknowns);
+                        },
+                        true});
   }
   const Index order = tessera::round_up(static_cast<Index>(entries / 48), 4);
-  problems.push_back({"band_4x4", [=] { return tessera::blocked_band<double>({order, order, 4, 4, 12}); }, true});
+  problems.push_back({"band_4x4",
+                      [=] {
+                        return tessera::blocked_band<double>({order, order, 4, 4, 12});
+                      },
+                      true});
   problems.push_back({"scattered", [=] { return scattered(2 * order); }, true});
   return problems;
 }
@@ -67,11 +78,13 @@ inline std::vector<CompressedRows> by_rows(const Matrix& A) {
   const Matrix transposed = tessera::adjoint(A.view());
   const tessera::SparseView<double> rows = transposed;
   const bool symmetric = std::ranges::equal(rows.column_starts, A.view().column_starts) &&
-                         std::ranges::equal(rows.row_indices, A.view().row_indices) && std::ranges::equal(rows.values, A.values());
+                         std::ranges::equal(rows.row_indices, A.view().row_indices) &&
+                         std::ranges::equal(rows.values, A.values());
   std::vector<CompressedRows> forms;
   for (const bool one_triangle : {false, true}) {
     if (one_triangle && !symmetric) break;
-    CompressedRows& form = forms.emplace_back(CompressedRows{static_cast<int>(A.rows()), static_cast<int>(A.cols()), one_triangle, {0}, {}, {}});
+    CompressedRows& form = forms.emplace_back(
+        CompressedRows{static_cast<int>(A.rows()), static_cast<int>(A.cols()), one_triangle, {0}, {}, {}});
     for (Index i = 0; i < A.rows(); ++i) {
       for (Index k = rows.column_starts[i]; k < rows.column_starts[i + 1]; ++k) {
         if (one_triangle && rows.row_indices[k] > i) break;

@@ -126,7 +126,9 @@ class StridedView {
   StridedView row_range(Index first, Index count) const {
     return {count > 0 && cols_ > 0 ? data_ + first * row_step_ : data_, count, cols_, row_step_, col_step_};
   }
-  StridedView column_range(Index first, Index count) const { return transposed().row_range(first, count).transposed(); }
+  StridedView column_range(Index first, Index count) const {
+    return transposed().row_range(first, count).transposed();
+  }
 
  private:
   T* data_ = nullptr;

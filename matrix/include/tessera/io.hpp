@@ -50,8 +50,8 @@ DenseMatrix<T> read_dense(const std::filesystem::path& path, const ReadOptions& 
   return MatrixFile(path, options).read_dense<T>();
 }
 
-/// A file to be written, as Matrix Market unless it is text, and gzipped if its name ends in ".gz". Construct it before the work
-/// whose result it is to hold, so that a bad path costs nothing.
+/// A file to be written, as Matrix Market unless it is text, and gzipped if its name ends in ".gz". Construct
+/// it before the work whose result it is to hold, so that a bad path costs nothing.
 class OutputFile {
  public:
   /// Throws InputError if the path cannot be written. It leaves nothing behind and changes no file.

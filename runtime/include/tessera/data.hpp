@@ -47,15 +47,18 @@ class TiledMatrix {
   TiledMatrix(Runtime& runtime, const Partition& rows, const Partition& cols, Fill fill = Fill::zeros)
       : storage_(runtime, {nullptr, rows.size(), cols.size(), rows.size(), sizeof(T)}, rows, cols,
                  fill == Fill::zeros ? detail::Memory::zeroed : detail::Memory::uninitialized) {}
-  TiledMatrix(Runtime& runtime, Index rows, Index cols, Index tile_rows, Index tile_cols, Fill fill = Fill::zeros)
+  TiledMatrix(Runtime& runtime, Index rows, Index cols, Index tile_rows, Index tile_cols,
+              Fill fill = Fill::zeros)
       : TiledMatrix(runtime, Partition(rows, tile_rows), Partition(cols, tile_cols), fill) {}
 
   /// Over the caller's memory, which must outlive it. Throws InputError if any of that memory is
   /// registered already, unless both registrations are of const elements.
   TiledMatrix(Runtime& runtime, MatrixView<T> view, const Partition& rows, const Partition& cols)
       : storage_(runtime,
-                 {const_cast<std::remove_const_t<T>*>(view.data()), view.rows(), view.cols(), view.stride(), sizeof(T)},
-                 rows, cols, std::is_const_v<T> ? detail::Memory::callers_read_only : detail::Memory::callers) {}
+                 {const_cast<std::remove_const_t<T>*>(view.data()), view.rows(), view.cols(), view.stride(),
+                  sizeof(T)},
+                 rows, cols,
+                 std::is_const_v<T> ? detail::Memory::callers_read_only : detail::Memory::callers) {}
   TiledMatrix(Runtime& runtime, MatrixView<T> view, Index tile_rows, Index tile_cols)
       : TiledMatrix(runtime, view, Partition(view.rows(), tile_rows), Partition(view.cols(), tile_cols)) {}
 
@@ -103,7 +106,8 @@ class Vector : private TiledMatrix<T> {
   Vector(Runtime& runtime, const Partition& partition, Fill fill = Fill::zeros)
       : Matrix(runtime, partition, Partition(1), fill) {}
   Vector(Runtime& runtime, std::span<T> values, const Partition& partition)
-      : Matrix(runtime, MatrixView<T>(values.data(), static_cast<Index>(values.size()), 1), partition, Partition(1)) {}
+      : Matrix(runtime, MatrixView<T>(values.data(), static_cast<Index>(values.size()), 1), partition,
+               Partition(1)) {}
 
   Index size() const { return Matrix::rows(); }
   const Partition& partition() const { return Matrix::row_partition(); }
@@ -127,7 +131,9 @@ class TiledRef {
   template <class Data>
   requires std::same_as<const typename Data::Element, const T> &&
       (std::is_const_v<T> || !(std::is_const_v<Data> || std::is_const_v<typename Data::Element>)) &&
-      requires(Data& data) { data.storage(); }
+      requires(Data& data) {
+    data.storage();
+  }
   TiledRef(Data& data) : storage_(&data.storage()) {}
 
   const detail::Storage& storage() const { return *storage_; }

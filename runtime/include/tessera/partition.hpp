@@ -21,7 +21,9 @@ class Partition {
   static Partition at(std::vector<Index> bounds);
 
   Index size() const { return size_; }
-  Index tiles() const { return bounds_.empty() ? std::max<Index>(1, divide_up(size_, tile_size_)) : std::ssize(bounds_) - 1; }
+  Index tiles() const {
+    return bounds_.empty() ? std::max<Index>(1, divide_up(size_, tile_size_)) : std::ssize(bounds_) - 1;
+  }
   /// Where a tile starts. start(tiles()) is the size.
   Index start(Index tile) const {
     return !bounds_.empty() ? bounds_[tile] : tile < tiles() ? tile * tile_size_ : size_;

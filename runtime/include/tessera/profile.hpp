@@ -35,10 +35,12 @@ struct Law {
 };
 
 /// Least squares by Gauss-Newton from a linearised start. Samples that are not positive, and lone spikes, are
-/// left out. If the best iterate is not physical, the law is the median rate. Throws InputError if no sample is left.
+/// left out. If the best iterate is not physical, the law is the median rate. Throws InputError if no sample
+/// is left.
 Law fit_law(std::span<const Sample> samples);
 
-/// The median of the positive values, which a spike or a step of the clock does not move. Throws InputError if there is none.
+/// The median of the positive values, which a spike or a step of the clock does not move. Throws InputError
+/// if there is none.
 double typical_value(std::vector<double> values);
 
 /// What a profile is valid for.
@@ -60,7 +62,8 @@ class Profile {
   };
   using Entries = std::map<std::string, Entry, std::less<>>;
 
-  /// TESSERA_PROFILE, or a file for this hardware in the user's cache folder. Empty if there is no such folder.
+  /// TESSERA_PROFILE, or a file for this hardware in the user's cache folder. Empty if there is no such
+  /// folder.
   static std::filesystem::path default_path(const Hardware& hardware);
 
   /// Reads the file. A missing one gives no entries; so does a damaged or foreign one, with a problem().

@@ -29,14 +29,16 @@ class SparseOperator {
 
   /// Y ← alpha op(A) X + beta Y, done when it returns. Y is not read if beta is 0, nor A and X if alpha is.
   /// X and Y may overlap.
-  void multiply(T alpha, StridedView<const T> X, T beta, StridedView<T> Y, Operation operation = Operation::none) const;
+  void multiply(T alpha, StridedView<const T> X, T beta, StridedView<T> Y,
+                Operation operation = Operation::none) const;
   void multiply(StridedView<const T> X, StridedView<T> Y, Operation operation = Operation::none) const {
     multiply(T(1), X, T(0), Y, operation);
   }
 
   /// The same as tasks on runtime data, with no wait. X and Y are different data whose columns are tiled
   /// alike. Their rows may be tiled in any way; a Y that follows partition() saves a pass.
-  void submit_multiply(T alpha, TiledRef<const T> X, T beta, TiledRef<T> Y, Operation operation = Operation::none) const;
+  void submit_multiply(T alpha, TiledRef<const T> X, T beta, TiledRef<T> Y,
+                       Operation operation = Operation::none) const;
   void submit_multiply(TiledRef<const T> X, TiledRef<T> Y, Operation operation = Operation::none) const {
     submit_multiply(T(1), X, T(0), Y, operation);
   }
@@ -73,8 +75,8 @@ class SparseTriangle {
   /// Throws InputError if the diagonal has a zero or lacks an entry. The format is always one of blocks.
   SparseTriangle(Runtime& runtime, SparseView<T> A, Triangle triangle, Diagonal diagonal = Diagonal::stored,
                  std::optional<SparseFormat> format = {});
-  SparseTriangle(Runtime& runtime, const SparseMatrix<T>& A, Triangle triangle, Diagonal diagonal = Diagonal::stored,
-                 std::optional<SparseFormat> format = {})
+  SparseTriangle(Runtime& runtime, const SparseMatrix<T>& A, Triangle triangle,
+                 Diagonal diagonal = Diagonal::stored, std::optional<SparseFormat> format = {})
       : SparseTriangle(runtime, A.view(), triangle, diagonal, format) {}
   SparseTriangle(SparseTriangle&& other) noexcept;
   SparseTriangle& operator=(SparseTriangle&& other) noexcept;

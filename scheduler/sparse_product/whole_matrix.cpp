@@ -1,33 +1,31 @@
-#include "scheduler/sparse_product/symmetry.hpp"
+#include "scheduler/sparse_product/whole_matrix.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
+
+#include "codelets/sparse/codelets.hpp"
 
 namespace tessera::sparse {
 namespace {
 
-struct Place {
-  Index row;
-  Index column;
-};
-
-/// The first entry whose mirror image is missing or different. Going through the columns meets the upper
-/// entries of each column in order, so one cursor for each column finds them.
 template <class T>
-std::optional<Place> first_asymmetry(SparseView<T> A, bool hermitian) {
-  std::vector<Index> next(A.column_starts.begin(), A.column_starts.end() - 1);
-  for (Index j = 0; j < A.cols; ++j) {
-    for (Index k = next[j], end = A.column_starts[j + 1]; k < end; ++k) {
-      const Index i = A.row_indices[k];
-      const Index image = next[i]++;
-      if (i < j || image >= A.column_starts[i + 1] || A.row_indices[image] != j ||
-          A.values[image] != (hermitian ? conjugate(A.values[k]) : A.values[k])) {
-        return Place{i, j};
-      }
-    }
+std::optional<Position> find_asymmetry(Runtime& runtime, SparseView<T> A, bool hermitian) {
+  constexpr Index least_entries_for_a_task = 250'000;
+  const Index parts = std::clamp<Index>(A.entries() / least_entries_for_a_task, 1, runtime.machine().threads);
+  std::deque<Object<Comparison<T>>> comparisons;
+  for (Index part = 0; part < parts; ++part) {
+    comparisons.emplace_back(
+        runtime, Comparison<T>{A, {A.rows * part / parts, A.rows * (part + 1) / parts}, hermitian});
+    runtime.submit({.brief = parts == 1}, codelets<T>().compare_triangles, comparisons.back());
   }
-  return std::nullopt;
+  std::optional<Position> first;
+  for (const Object<Comparison<T>>& comparison : comparisons) {
+    runtime.wait(comparison);
+    if (!first) first = comparison->mismatch;
+  }
+  return first;
 }
 
 template <class T>
@@ -43,7 +41,8 @@ SparseMatrix<T> mirror(SparseView<T> A, bool lower, bool hermitian) {
     for (Index k = part.column_starts[j]; k < part.column_starts[j + 1]; ++k) {
       if (part.row_indices[k] == j && !with_diagonal) continue;
       if (part.row_indices[k] == j && hermitian && std::imag(part.values[k]) != 0) {
-        throw InputError(fmt::format("a Hermitian matrix has a real diagonal, but entry ({0}, {0}) is not real", j));
+        throw InputError(
+            fmt::format("a Hermitian matrix has a real diagonal, but entry ({0}, {0}) is not real", j));
       }
       indices.push_back(part.row_indices[k]);
       values.push_back(part.values[k]);
@@ -60,14 +59,16 @@ SparseMatrix<T> mirror(SparseView<T> A, bool lower, bool hermitian) {
 }  // namespace
 
 template <class T>
-WholeMatrix<T>::WholeMatrix(SparseView<T> given, Symmetry declared) : given_(given) {
+WholeMatrix<T>::WholeMatrix(Runtime& runtime, SparseView<T> given, Symmetry declared)
+    : runtime_(runtime), given_(given) {
   detail::check_sparse(given, given.values.size());
   if (given.rows != given.cols) symmetry_ = Symmetry::as_given;
   if (declared == Symmetry::as_given) return;
 
   const bool hermitian = declared == Symmetry::hermitian;
   const char* const kind = hermitian ? "Hermitian" : "symmetric";
-  if (given.rows != given.cols) throw InputError(fmt::format("a {} x {} matrix cannot be {}", given.rows, given.cols, kind));
+  if (given.rows != given.cols)
+    throw InputError(fmt::format("a {} x {} matrix cannot be {}", given.rows, given.cols, kind));
   bool above = false;
   bool below = false;
   for (Index j = 0; j < given.cols; ++j) {
@@ -76,9 +77,10 @@ WholeMatrix<T>::WholeMatrix(SparseView<T> given, Symmetry declared) : given_(giv
   }
   if (!above || !below) {
     mirrored_ = mirror(given, !above, hermitian);
-  } else if (const std::optional<Place> place = first_asymmetry(given, hermitian)) {
-    throw InputError(fmt::format("the matrix has entries in both triangles and is not {0}: compare ({1}, {2}) with ({2}, {1})",
-                                 kind, place->row, place->column));
+  } else if (const std::optional<Position> place = find_asymmetry(runtime, given, hermitian)) {
+    throw InputError(fmt::format(
+        "the matrix has entries in both triangles and is not {0}: compare ({1}, {2}) with ({2}, {1})", kind,
+        place->row, place->column));
   }
   symmetry_ = declared;
 }
@@ -86,9 +88,9 @@ WholeMatrix<T>::WholeMatrix(SparseView<T> given, Symmetry declared) : given_(giv
 template <class T>
 Symmetry WholeMatrix<T>::symmetry() {
   if (!symmetry_) {
-    symmetry_ = !first_asymmetry(given_, false)                   ? Symmetry::symmetric
-                : is_complex<T> && !first_asymmetry(given_, true) ? Symmetry::hermitian
-                                                                  : Symmetry::as_given;
+    symmetry_ = !find_asymmetry(runtime_, given_, false)                   ? Symmetry::symmetric
+                : is_complex<T> && !find_asymmetry(runtime_, given_, true) ? Symmetry::hermitian
+                                                                           : Symmetry::as_given;
   }
   return *symmetry_;
 }
