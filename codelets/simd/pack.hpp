@@ -55,7 +55,13 @@ struct Pack {
   /// Lane i from address(i).
   template <class Address>
   static Pack gather(Address address) {
-    return gather(address, Indices());
+    if constexpr (!is_complex<T>) {
+      return gather(address, Indices());
+    } else if constexpr (N == 1) {
+      return load(address(0));
+    } else {
+      return join(Half::gather(address), Half::gather([&](int i) { return address(N / 2 + i); }), Indices());
+    }
   }
 
   T sum() const {
@@ -156,7 +162,7 @@ struct Pack {
   }
   template <class Address, int... i>
   static Pack gather(Address address, std::integer_sequence<int, i...> /*indices*/) {
-    return {Native{reinterpret_cast<const Real<T>*>(address(i / parts))[i % parts]...}};
+    return {Native{*address(i)...}};
   }
 
   /// -1 for the real (0) or the imaginary (1) parts of complex numbers, and 1 elsewhere.

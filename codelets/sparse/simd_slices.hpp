@@ -53,15 +53,19 @@ template <class T, Flow flow, class Offset>
 void multiply_slices_with(const Job<T>& shared, Index first, Index end) {
   using Lanes = Strip<T, slice_rows>;
   const Job<T> job = shared;
+  // Rows can be very short, so one reader runs on from group to group.
+  ValueReader<T, slice_rows> reader(job.piece, job.piece.groups[first].first_step);
   for_each_group<flow>(shared, first, end, [&](Index g, Group group, Range steps) {
     Lanes scaled = Lanes::zero();
     if constexpr (includes(flow, Flow::mirror)) {
       const auto rows = rows_of_slice(job.piece, g, group.kind);
       scaled = job.alpha * gather<T>([&](int i) { return job.x.data + (group.row - job.x.first + rows[i]); });
-      if (!all_finite(scaled.fold())) return flow;
+      if (!all_finite(scaled.fold())) {
+        reader = {job.piece, steps.end};
+        return flow;
+      }
     }
     Lanes sum = Lanes::zero();
-    ValueReader<T, slice_rows> reader(job.piece, steps.begin);
     const auto columns = columns_of<flow>(job, group);
     for (Index step = steps.begin; step < steps.end; ++step) {
       const Lanes values = Lanes::load(reader.next());

@@ -9,40 +9,64 @@
 namespace tessera::sparse {
 namespace {
 
-// The built-in estimates describe a core of about 3 GHz with vectors of 32 bytes.
-constexpr double cycles_per_nanosecond = 3.2;
-constexpr double cache_bytes_per_nanosecond = 70;
-constexpr double memory_bytes_per_nanosecond = 18;
+// The built-in estimates count registers of 32 bytes. Their constants follow a full calibration of a Zen 3
+// core.
+constexpr double cache_bytes_per_nanosecond = 60;
+constexpr double memory_bytes_per_nanosecond = 15;
 
 double vectors_of(const Subject& subject) {
   return subject.work != Work::batch ? 1 : subject.type.complex ? 4 : 8;
 }
 
-/// Cycles for each step of a group, and for the group itself.
-struct Cycles {
+/// The arithmetic of each step of a group, and of the group itself.
+struct Nanoseconds {
   double step = 0;
   double group = 0;
-
-  Cycles operator+(Cycles other) const { return {step + other.step, group + other.group}; }
 };
 
-/// Loads and stores bound these kernels, at about two a cycle.
-Cycles cycles_of_flow(const Subject& subject, bool mirror) {
+double registers_for(double numbers, NumberType type) {
+  return std::ceil(numbers * type.bytes() / 32);
+}
+
+Nanoseconds time_for_batch(const Subject& subject) {
+  const SparseFormat& format = subject.format;
+  // Eight rows go in two passes, and one triangle in two flows.
+  const double passes = format.block_rows == 8 ? 2 : 1;
+  const double rows = format.block_rows / passes;
+  const Nanoseconds once =
+      format.layout == Layout::slices ? Nanoseconds{5.6, 19}
+      : format.layout == Layout::diagonals
+          ? Nanoseconds{6.2, 10}
+          : Nanoseconds{passes * (0.75 + format.block_cols * std::max(0.9 + 0.08 * rows, 0.3 * rows)),
+                        passes * (3 + 2.1 * rows)};
+  const double factor =
+      (format.one_triangle ? 2.4 : 1) * (0.4 + 0.3 * registers_for(vectors_of(subject), subject.type));
+  return {factor * once.step, factor * once.group};
+}
+
+Nanoseconds time_for_flow(const Subject& subject, bool mirror) {
   const SparseFormat& format = subject.format;
   const double rows = group_rows(format);
-  const double slots = values_per_step(format);
-  const auto registers = [&](double numbers) { return std::ceil(numbers * subject.type.bytes() / 32); };
-  if (subject.work == Work::batch) {
-    const double row = registers(vectors_of(subject));
-    const double columns = format.layout == Layout::blocks ? format.block_cols : slots;
-    return {1 + slots * row * 0.5 + columns * row * (mirror ? 0.7 : 0.35), 8 + 2 * rows * row};
-  }
-  if (format.layout == Layout::slices) return {mirror ? 11.0 : 6.0, 12};
-  if (format.layout == Layout::diagonals) return {(mirror ? 3.5 : 1.25) * registers(rows), 8};
   const double cols = format.block_cols;
-  if (slots == 1) return {1.6, 5};
-  if (cols < rows) return {mirror ? 2.5 * cols : 1 + cols * (registers(rows) + 1) / 2, 10};
-  return {1.5 + (rows + 1) * registers(cols) / 2 + (mirror ? 1.5 : 0), mirror ? 6 + rows : 6 + 3 * rows};
+  const double down = registers_for(rows, subject.type);
+  if (format.layout == Layout::slices)
+    return mirror ? Nanoseconds{3.3 + 0.2 * down, 11} : Nanoseconds{1.9 + 0.2 * down, 6};
+  if (format.layout == Layout::diagonals) return {1 + 0.4 * down, mirror ? 10.0 : 2.0};
+  if (rows * cols == 1 && !subject.type.complex) return {0.48, 3.5};
+  if (cols < rows)
+    return mirror ? Nanoseconds{0.1 + cols * (0.9 + 0.15 * down), 5}
+                  : Nanoseconds{0.3 + cols * (0.25 + 0.13 * down), 3.8};
+  const double part_loads = format.block_cols % 3 == 0 ? 0.15 : 0;
+  return {0.45 + registers_for(cols, subject.type) * (0.33 + 0.12 * rows + part_loads),
+          mirror ? 4 : 2.6 + 0.7 * rows};
+}
+
+Nanoseconds time_for(const Subject& subject) {
+  if (subject.work == Work::batch) return time_for_batch(subject);
+  if (!subject.format.one_triangle) return time_for_flow(subject, subject.work == Work::transposed);
+  const Nanoseconds forward = time_for_flow(subject, false);
+  const Nanoseconds mirror = time_for_flow(subject, true);
+  return {0.8 * (forward.step + mirror.step), forward.group + mirror.group};
 }
 
 }  // namespace
@@ -64,19 +88,19 @@ double Subject::bytes_per_row(double size) const {
 
 double built_in_rate(const Subject& subject, double size) {
   const SparseFormat& format = subject.format;
+  const double rows = group_rows(format);
   if (subject.work == Work::conversion) {
-    return size /
-           (size * (format.layout == Layout::diagonals ? 5 : 4) + (format.layout == Layout::slices ? 16 : 8));
+    return size / (format.layout == Layout::blocks
+                       ? (4.5 + 2 / rows) * size + 6 + 25 / rows
+                       : (format.layout == Layout::slices ? 5.2 : 6.2) * size + 15);
   }
-  Cycles cycles = cycles_of_flow(subject, subject.work == Work::transposed && !format.one_triangle);
-  if (format.one_triangle) cycles = cycles + cycles_of_flow(subject, true);
+  const Nanoseconds time = time_for(subject);
   const double arithmetic =
-      (subject.type.complex ? 1.5 : 1) / cycles_per_nanosecond *
-      (size / values_per_step(format) * cycles.step + cycles.group / group_rows(format));
+      (subject.type.complex ? 1.6 : 1) * (size / values_per_step(format) * time.step + time.group / rows);
   const double traffic = subject.bytes_per_row(size) /
                          (subject.cached ? cache_bytes_per_nanosecond : memory_bytes_per_nanosecond);
-  // The two overlap, but not perfectly.
-  return size / (std::max(arithmetic, traffic) + 0.2 * std::min(arithmetic, traffic));
+  // The two overlap, least well where they are equal.
+  return size / std::sqrt(std::hypot(arithmetic * arithmetic, traffic * traffic));
 }
 
 double cache_bytes(const Hardware& hardware) {

@@ -121,7 +121,7 @@ class Planner {
     const double workers = request_.workers;
     if (seconds * (1 - 1 / workers) < brief_seconds) return 1;
     const double each = std::clamp(std::floor(seconds / workers / 4e-3), 1.0, 4.0);
-    return static_cast<Index>(std::min(workers * each, std::floor(seconds / (brief_seconds / 5))));
+    return static_cast<Index>(std::min(workers * each, std::floor(seconds / (brief_seconds / 3))));
   }
 
   const PlanRequest& request_;

@@ -119,7 +119,7 @@ TEST_F(SparseProduct, SeveralThreadsShareOneOperatorAndGetTheSameBits) {
 }
 
 TEST_F(SparseProduct, FindsTheStructureThatIsThere) {
-  EXPECT_EQ(choice(blocked_band<double>({4800, 4800, 4, 4, 1}), {}), "4x4");
+  EXPECT_EQ(choice(blocked_band<double>({4800, 4800, 4, 4, 3})), "4x4");
   EXPECT_EQ(choice(stencil_matrix<double>(std::array<Index, 2>{64, 64})), "diagonals");
   const Matrix edges = grid_problem<double>(std::array<Index, 3>{15, 15, 15});
   EXPECT_EQ(choice(edges), "slices");
