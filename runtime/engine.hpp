@@ -29,6 +29,7 @@ class Engine {
 
   /// The one way in for every task.
   void submit(std::unique_ptr<Task> task, TaskOptions options);
+  static bool inside_task();
   void wait();
   void wait(std::span<const DatumPointer> data);
 
@@ -46,7 +47,6 @@ class Engine {
   /// Keeps the workers awake for a transfer, which they have to drive.
   class Activity;
 
-  static bool inside_task();
   static void run_on_worker(void** buffers, void* argument, bool on_gpu);
   /// Runs the body unless it is cancelled, and passes on any failure.
   template <class BufferOf>

@@ -79,6 +79,10 @@ void Runtime::enqueue(detail::Submission& submission, TaskOptions options) {
   }
 }
 
+bool Runtime::inside_task() {
+  return detail::Engine::inside_task();
+}
+
 void Runtime::wait() {
   engine_->wait();
 }

@@ -32,12 +32,12 @@ void run(const Arguments& arguments) {
   if (!before->problem().empty() && !arguments.calibration.overwrite) {
     throw InputError(before->problem() + "; replace it with --overwrite, or give --profile another file");
   }
+  const CalibrationWork work = plan_calibration(runtime, arguments.calibration);
   if (arguments.page && std::filesystem::weakly_canonical(std::filesystem::absolute(*arguments.page)) ==
                             std::filesystem::weakly_canonical(std::filesystem::absolute(path))) {
     throw InputError(*arguments.page + ": the report would overwrite the profile; give it another path");
   }
   const std::optional<OutputFile> page = open_output(arguments.page, {path});
-  const CalibrationWork work = plan_calibration(runtime, arguments.calibration);
   if (work.laws > 0) {
     print_error(
         fmt::format("measuring {} laws will take about {}; keep the machine quiet. If it is interrupted, the "

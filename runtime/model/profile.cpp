@@ -117,6 +117,8 @@ void Profile::prepare_to_store(bool replace_unusable) const {
     throw InputError("there is no cache folder for the profile; set HOME or TESSERA_PROFILE");
   if (!problem_.empty() && !replace_unusable)
     throw InputError(problem_ + "; it is left as it is unless you ask to overwrite it");
+  if (path_.extension() == ".gz")
+    throw InputError(path_.string() + ": a profile is not compressed; give it another name");
   std::error_code reported_below;
   fs::create_directories(path_.parent_path(), reported_below);
   OutputFile{path_};

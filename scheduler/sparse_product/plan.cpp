@@ -76,10 +76,9 @@ class Planner {
     if (from_memory > 0) nanoseconds += from_memory * slots / costs_.rate(subject, size);
 
     const int height = group_rows(format);
-    const double ragged_rows = format.layout == Layout::slices ? 0 : request_.pattern.rows % height;
     const double seconds = nanoseconds * nanosecond +
                            rows_ / height * survey_.irregularity(format) * misprediction_seconds +
-                           ragged_rows * size * careful_seconds;
+                           share_ragged(format) * slots * careful_seconds;
     // Conversion works on each entry, and hardly on padding.
     subject.work = Work::conversion;
     return {format, fill, passes * seconds,
@@ -115,6 +114,14 @@ class Planner {
   }
 
  private:
+  double share_ragged(const SparseFormat& format) const {
+    if (format.layout == Layout::slices) return 0;
+    const bool diagonals = format.layout == Layout::diagonals;
+    if (request_.pattern.cols < (diagonals ? slice_rows : format.block_cols)) return 1;
+    return static_cast<double>(request_.pattern.rows % group_rows(format)) / rows_ +
+           (diagonals ? survey_.ragged_diagonals() : 0);
+  }
+
   /// One band for each worker, if sharing saves more than it costs. Long products get up to four each, so
   /// that a slow worker holds the others up less.
   Index count_bands(double seconds) const {

@@ -168,7 +168,7 @@ void run_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation
                  StridedView<const T> X, T beta, StridedView<T> Y) {
   if (Y.rows() == 0 || Y.cols() == 0) return;
   // The caller would only sleep while one worker ran one task.
-  if (A.size() == 1 || !can_be_tiled(X) || !can_be_tiled(Y))
+  if (A.size() == 1 || Runtime::inside_task() || !can_be_tiled(X) || !can_be_tiled(Y))
     return run_on_this_thread(runtime, A, operation, alpha, X, beta, Y);
 
   const LentOperand<const T> x(runtime, X, Partition(X.rows()));

@@ -148,6 +148,9 @@ Survey::Survey(const SparsePattern& A) {
   for (Unit& unit : std::span(sample).subspan(1)) {
     const double weight = unit.draws / static_cast<double>(unit.entries.size());
     whole_.entries += unit.draws;
+    const bool at_side =
+        unit.entries.front().column < slice_rows - 1 || unit.entries.back().column > A.cols - slice_rows;
+    if (at_side && unit.first_row > 0 && unit.first_row + row_unit < A.rows) ragged_draws_ += unit.draws;
     for_each_group(Cover(unit.entries), [&](int steps, int before, auto cell) {
       cell(whole_) += weight * steps;
       if (before >= 0) cell(pairs_) += weight;

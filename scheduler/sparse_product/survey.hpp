@@ -20,6 +20,9 @@ class Survey {
   double fill(const SparseFormat& format) const;
   /// The share of groups whose length differs from the last one's, which a processor cannot foresee.
   double irregularity(const SparseFormat& format) const;
+  /// The share of entries in groups with a piece of a diagonal that sticks out of the matrix, as a dense
+  /// first or last column makes them. The corners, where every band has a few, are not counted.
+  double ragged_diagonals() const { return whole_.entries > 0 ? ragged_draws_ / whole_.entries : 0; }
 
   /// Sums over the sample. A unit that was drawn once adds 1 to the entries of the whole matrix.
   struct Tally {
@@ -35,6 +38,7 @@ class Survey {
   /// The same as Tally::blocks, for changes of length and for the pairs of groups that were compared.
   Tally changes_;
   Tally pairs_;
+  double ragged_draws_ = 0;
 };
 
 }  // namespace tessera::sparse

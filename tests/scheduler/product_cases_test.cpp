@@ -99,6 +99,18 @@ TEST_F(SparseProduct, ChainsWithOtherTasksAndKeepsItsOldValuesForThem) {
   EXPECT_THAT(copy_of<double>(x.values()), testing::Each(expected));
 }
 
+TEST_F(SparseProduct, ATaskMayMultiplyItsOwnTiles) {
+  const SparseOperator A(runtime, identity(96), {.bands = 2});
+  const Codelet triple("triple",
+                       [&](In<double> x, Out<double> y) { A.multiply(3, x.column(0), 0, y.column(0)); });
+  Values ones(96, 1);
+  Vector<double> x(runtime, ones);
+  Vector<double> y(runtime, 96);
+  runtime.submit(triple, x, y);
+  runtime.wait(y);
+  EXPECT_THAT(copy_of<double>(y.values()), testing::Each(3));
+}
+
 TEST_F(SparseProduct, SeveralThreadsShareOneOperatorAndGetTheSameBits) {
   const auto x = random_dense<double>(600, 1);
   for (const Index bands : {1, 3}) {
@@ -123,6 +135,14 @@ TEST_F(SparseProduct, FindsTheStructureThatIsThere) {
   EXPECT_EQ(choice(stencil_matrix<double>(std::array<Index, 2>{64, 64})), "diagonals");
   const Matrix edges = grid_problem<double>(std::array<Index, 3>{15, 15, 15});
   EXPECT_EQ(choice(edges), "slices");
+
+  // A full first column would send every group of diagonals through the careful loop.
+  std::vector<Triplet<double>> arrow;
+  for (Index i = 0; i < 4800; ++i) {
+    arrow.push_back({i, 0, 1});
+    for (Index j = i; j < std::min<Index>(4800, i + 1100); j += 11) arrow.push_back({i, j, 1});
+  }
+  EXPECT_NE(choice(Matrix(4800, 4800, arrow)), "diagonals");
 
   // One triangle pays once the matrix is larger than the cache.
   const Matrix stencil = stencil_matrix<double>(std::array<Index, 3>{10, 10, 10}, 3);

@@ -127,7 +127,7 @@ class Bench {
     Race race;
     race.enter("plan", [&] { plan(threads); });
     race.enter("plain", prepare_plain(forms_[0], job(threads)));
-    const Times times = race.run(5);
+    const Times times = race.run(12);
     return times.at("plan") / times.at("plain");
   }
 
@@ -264,7 +264,7 @@ class Tables {
     trial.enter("", bench.ours(A, bench.job(threads_, 8, true)));
     const int threads = threads_for(trial.run(3).at(""));
     if (threads == 1) A = bench.plan(1, {.right_hand_sides = 8});
-    const Times times = bench.race_against_peers(A, threads, 8).run(5);
+    const Times times = bench.race_against_peers(A, threads, 8).run(threads == 1 ? 25 : 8);
     const double ratio = fastest_peer(times) / std::min(times.at("Tessera"), times.at("by rows"));
     ratios_["with 8 vectors"].push_back(ratio);
     batch_ += fmt::format("| {} | {} | {} | {} | {} |{} {:.2f} |\n", name, name_of(A->summary().format),

@@ -22,7 +22,7 @@ class Race {
   void enter(std::string name, Product run) { contenders_.emplace_back(std::move(name), std::move(run)); }
 
   /// For each name, the least over its contenders and turns of a turn's median time.
-  std::map<std::string, double> run(int turns = 9) const {
+  std::map<std::string, double> run(int turns = 25) const {
     constexpr double turn_seconds = 0.01;
     std::map<std::string, double> best;
     for (int turn = 0; turn < turns; ++turn) {

@@ -95,6 +95,9 @@ class Runtime {
     submit(TaskOptions{}, codelet, std::forward<Arguments>(arguments)...);
   }
 
+  /// Whether the calling thread is running a task, and so cannot wait.
+  static bool inside_task();
+
   /// Waits for every task, and brings all data back to host memory. Rethrows the first exception that
   /// no wait has rethrown yet. Afterwards the runtime has forgotten every failure.
   void wait();
