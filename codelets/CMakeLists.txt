@@ -28,6 +28,6 @@ endif()
 
 if(TESSERA_CUDA)
   target_sources(tessera_codelets PRIVATE qr/cuda_launch.cu sparse/cuda_launch.cu)
-  target_compile_definitions(tessera_codelets PRIVATE TESSERA_WITH_CUDA)
-  target_link_libraries(tessera_codelets PRIVATE CUDA::cudart)
+  set_source_files_properties(qr/codelets.cpp sparse/codelets.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_WITH_CUDA)
+  target_link_libraries(tessera_codelets PRIVATE $<LINK_ONLY:CUDA::cudart>)
 endif()
