@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <map>
 
 #include <tessera/tessera.hpp>
 
@@ -26,13 +27,15 @@ struct Arguments {
 };
 
 std::string describe(const SparseFormat& format) {
-  const std::string layout =
-      format.layout == Layout::slices      ? "slices of 8 rows, which need no structure"
-      : format.layout == Layout::diagonals ? "pieces of diagonals, 8 rows long"
-      : format.block_rows * format.block_cols == 1
-          ? "compressed rows"
-          : fmt::format("dense blocks of {} x {}", format.block_rows, format.block_cols);
-  return fmt::format("{}: {}{}", name_of(format), layout, format.one_triangle ? ", of one triangle" : "");
+  const std::map<Layout, std::string> layouts = {
+      {Layout::blocks, format.block_rows * format.block_cols == 1
+                           ? "compressed rows"
+                           : fmt::format("dense blocks of {} x {}", format.block_rows, format.block_cols)},
+      {Layout::slices, "slices of 8 rows, which need no structure"},
+      {Layout::diagonals, "pieces of diagonals, 8 rows long"},
+      {Layout::coordinates, "single entries, in the order that reads x from end to end"}};
+  return fmt::format("{}: {}{}", name_of(format), layouts.at(format.layout),
+                     format.one_triangle ? ", of one triangle" : "");
 }
 
 std::string describe(const FormatEstimate& estimate) {

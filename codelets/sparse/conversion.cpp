@@ -80,8 +80,31 @@ struct OpenDiagonals {
   std::array<Index32, slice_rows> starts;
 };
 
+template <class Visit>
+Index visit_entries(const SparsePattern& A, const Band& band, int piece, Visit visit) {
+  return sweep(
+      A, band, piece, [](Index /*i*/, Index32 /*j*/) { return 0; },
+      [=](Index /*k*/, Index i, Index32 j, int /*place*/) { visit(i, j); });
+}
+
+Outline measure_coordinates(const SparsePattern& A, Band& band, int index) {
+  // Short groups give a GPU enough threads.
+  constexpr std::uint32_t longest_group = 512;
+  std::vector<std::vector<Extent>> sections(divide_up(band.rows.size(), section_rows));
+  const Index entries = visit_entries(A, band, index, [all = sections.data()](Index i, Index32 j) {
+    std::vector<Extent>& groups = all[static_cast<std::size_t>(i) / section_rows];
+    if (groups.empty() || groups.back().steps == longest_group || j - groups.back().low > 0xffff)
+      groups.push_back({0, j, j});
+    ++groups.back().steps;
+  });
+  Outline outline = make_groups(sections, band.rows, band.pieces[index]);
+  outline.entries = entries;
+  return outline;
+}
+
 Outline measure_piece(const SparsePattern& A, Band& band, int index) {
   Piece& piece = band.pieces[index];
+  if (piece.format.layout == Layout::coordinates) return measure_coordinates(A, band, index);
   const Range cols = columns_of(band, index);
   const bool by_row = piece.format.layout == Layout::slices;
   std::vector<Extent> all_extents(divide_up(band.rows.size(), by_row ? 1 : group_rows(piece.format)));
@@ -89,25 +112,19 @@ Outline measure_piece(const SparsePattern& A, Band& band, int index) {
     extent = {extent.steps + 1, extent.steps == 0 ? start : extent.low, start};
   };
 
-  const auto count_by = [&](auto visit) {
-    return sweep(
-        A, band, index, [](Index /*i*/, Index32 /*j*/) { return 0; },
-        [=](Index /*k*/, Index i, Index32 j, int /*place*/) { visit(i, j); });
-  };
-
   Extent* const extents = all_extents.data();
   Index entries = 0;
   if (by_row) {
-    entries = count_by([=](Index i, Index32 j) { add_step(extents[i], j); });
+    entries = visit_entries(A, band, index, [=](Index i, Index32 j) { add_step(extents[i], j); });
   } else if (piece.format.layout == Layout::blocks) {
     const BlockCover cover(piece.format, cols);
-    entries = count_by([=, width = piece.format.block_cols](Index i, Index32 j) {
+    entries = visit_entries(A, band, index, [=, width = piece.format.block_cols](Index i, Index32 j) {
       Extent& extent = extents[cover.group_of(i)];
       if (j - extent.high >= width || extent.steps == 0) add_step(extent, cover.start_for(j));
     });
   } else {
     std::vector<OpenDiagonals> all_open(all_extents.size());
-    entries = count_by([=, open = all_open.data()](Index i, Index32 j) {
+    entries = visit_entries(A, band, index, [=, open = all_open.data()](Index i, Index32 j) {
       const auto start = static_cast<Index32>(j - (i & (slice_rows - 1)));
       if (!open[i / slice_rows].open(start)) return;
       Extent& extent = extents[i / slice_rows];
@@ -141,13 +158,14 @@ class Filler {
       std::fill_n(indices_, piece_.steps * indices_per_step(piece_.format), Offset{0});
     }
     if (piece_.format.layout == Layout::slices) return fill_slices();
+    if (piece_.format.layout == Layout::coordinates) return fill_coordinates();
     piece_.format.layout == Layout::blocks ? fill_blocks() : fill_diagonals();
   }
 
  private:
   struct Place {
     Index slot;
-    /// For slices, the entry's own index and where that goes.
+    /// For slices and coordinates, the entry's own index and where that goes.
     Index index_slot = 0;
     Index32 index = 0;
   };
@@ -228,6 +246,25 @@ class Filler {
         indices[state.first_step + step] = static_cast<Offset>(Index{start} - state.base);
       }
       return Place{place_of(state.first_step + step, even_steps) * slice_rows + lane};
+    });
+  }
+
+  void fill_coordinates() {
+    struct Cursor {
+      const Group* group;
+      Index next_step;
+    };
+    std::vector<Cursor> cursors;
+    cursors.reserve(outline_.sections.size());
+    for (const Index g : outline_.sections)
+      cursors.push_back({&outline_.groups[g], static_cast<Index>(outline_.groups[g].first_step)});
+    place<true>([even_steps = divide_up(piece_.steps, 2), cursors = cursors.data()](Index i, Index32 j) {
+      const auto row = static_cast<std::size_t>(i);
+      Cursor& cursor = cursors[row / section_rows];
+      const Index step = cursor.next_step++;
+      if (step == static_cast<Index>(cursor.group[1].first_step)) ++cursor.group;
+      return Place{place_of(step, even_steps), step,
+                   static_cast<Index32>(row % section_rows << 16) + (j - cursor.group->column)};
     });
   }
 

@@ -62,19 +62,25 @@ struct ProductKernel {
     const Index g = thread / group_rows(piece.format);
     const auto lane = static_cast<int>(thread % group_rows(piece.format));
     for (Index k = 0; g < piece.group_count && k < Y.cols; ++k) {
+      // The sum of the row that the lane is in. Only with coordinates does that change.
       N sum{};
-      bool any = false;
+      Index row = -1;
+      const auto finish_row = [&] {
+        if (row >= 0) cuda::add_atomically(block, Y(row - y_first, k), alpha * sum);
+        sum = N{};
+      };
       piece.for_each_entry(g, lane, [&](Index i, Index j, N value) {
         if (includes(action.flow, Flow::forward)) {
+          if (i != row) finish_row();
+          row = i;
           sum = sum + (action.conjugate_forward ? cuda::adjoint_of(value) : value) * X(j - x_first, k);
-          any = true;
         }
         if (includes(action.flow, Flow::mirror)) {
           const N image = action.conjugate_mirror ? cuda::adjoint_of(value) : value;
           cuda::add_atomically(block, Y(j - y_first, k), image * (alpha * X(i - x_first, k)));
         }
       });
-      if (any) cuda::add_atomically(block, Y(piece.row_of(g, lane) - y_first, k), alpha * sum);
+      finish_row();
     }
   }
 };

@@ -15,14 +15,18 @@ class Grouper {
   Grouper(std::span<const Extent> extents, Range rows, Range cols, bool keep_empty, Piece& piece)
       : extents_(extents), rows_(rows), cols_(cols), keep_empty_(keep_empty), piece_(piece) {}
 
-  Outline run() {
+  Outline run(std::span<const std::vector<Extent>> coordinates = {}) {
     piece_.steps = 0;
-    piece_.narrow = true;
+    piece_.narrow = piece_.format.layout != Layout::coordinates;
     outline_.groups.reserve(divide_up(rows_.size(), group_rows(piece_.format)) + 1);
     for (Index top = 0; top < rows_.size(); top += section_rows) {
       outline_.sections.push_back(std::ssize(outline_.groups));
       const Range section{top, std::min(top + section_rows, rows_.size())};
-      piece_.format.layout == Layout::slices ? add_slices(section) : add_fixed_groups(section);
+      if (piece_.format.layout == Layout::coordinates) {
+        for (const Extent extent : coordinates[top / section_rows]) add(GroupKind::in_order, top, extent);
+      } else {
+        piece_.format.layout == Layout::slices ? add_slices(section) : add_fixed_groups(section);
+      }
     }
     piece_.groups = std::ssize(outline_.groups);
     outline_.sections.push_back(piece_.groups);
@@ -124,6 +128,10 @@ class Grouper {
 
 Outline make_groups(std::span<const Extent> extents, Range rows, Range cols, bool keep_empty, Piece& piece) {
   return Grouper(extents, rows, cols, keep_empty, piece).run();
+}
+
+Outline make_groups(std::span<const std::vector<Extent>> sections, Range rows, Piece& piece) {
+  return Grouper({}, rows, {}, false, piece).run(sections);
 }
 
 }  // namespace tessera::sparse

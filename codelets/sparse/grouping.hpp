@@ -16,4 +16,7 @@ struct Extent {
 /// width of index.
 Outline make_groups(std::span<const Extent> extents, Range rows, Range cols, bool keep_empty, Piece& piece);
 
+/// The same for coordinates, from the groups of each section.
+Outline make_groups(std::span<const std::vector<Extent>> sections, Range rows, Piece& piece);
+
 }  // namespace tessera::sparse

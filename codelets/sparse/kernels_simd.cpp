@@ -3,6 +3,7 @@
 #include "codelets/simd/instruction_sets.hpp"
 #include "codelets/sparse/simd_batches.hpp"
 #include "codelets/sparse/simd_blocks.hpp"
+#include "codelets/sparse/simd_coordinates.hpp"
 #include "codelets/sparse/simd_slices.hpp"
 
 namespace tessera::sparse::TESSERA_INSTRUCTION_SET {
@@ -42,6 +43,7 @@ Kernel<T> block_kernel() {
 
 template <class T, Flow flow>
 Kernel<T> find_for_vector(const SparseFormat& format) {
+  if (format.layout == Layout::coordinates) return multiply_coordinates<T, flow, 1>;
   if (format.layout == Layout::slices) return multiply_slices<T, flow>;
   if (format.layout == Layout::diagonals) return multiply_diagonals<T, flow>;
   return with_side(format.block_rows, [&](auto rows) {
@@ -52,6 +54,7 @@ Kernel<T> find_for_vector(const SparseFormat& format) {
 
 template <class T, Flow flow>
 Kernel<T> find_for_batch(const SparseFormat& format) {
+  if (format.layout == Layout::coordinates) return multiply_coordinates<T, flow, batch<T>>;
   if (format.layout == Layout::slices) return multiply_batch<T, Layout::slices, slice_rows, flow>;
   if (format.layout == Layout::diagonals) return multiply_batch<T, Layout::diagonals, slice_rows, flow>;
   return with_side(format.block_rows,

@@ -3,9 +3,9 @@
 // How a band of rows lies in memory. CPU and CUDA bodies share it.
 //
 // A band is one or two pieces, a piece is a list of groups of rows, and a group is a run of steps. A step
-// is a block, a piece of a diagonal, or eight entries of a slice. Slots that no entry fills hold -0, and
-// zeros of the matrix are stored as +0. So the fast kernels multiply padding like any zero, and a row
-// that comes out as NaN can be done again without it.
+// is a block, a piece of a diagonal, eight entries of a slice, or one entry with its coordinates. Slots that
+// no entry fills hold -0, and zeros of the matrix are stored as +0. So the fast kernels multiply padding like
+// any zero, and a row that comes out as NaN can be done again without it.
 
 #include <cmath>
 #include <cstddef>
@@ -58,10 +58,12 @@ struct Group {
   Index32 column;
 };
 
+/// A group of coordinates has entries from a whole section, and its lanes take every eighth of them.
 TESSERA_SHARED int group_rows(const SparseFormat& format) {
   return format.layout == Layout::blocks ? format.block_rows : slice_rows;
 }
 TESSERA_SHARED int values_per_step(const SparseFormat& format) {
+  if (format.layout == Layout::coordinates) return 1;
   return format.layout == Layout::blocks ? format.block_rows * format.block_cols : slice_rows;
 }
 TESSERA_SHARED int indices_per_step(const SparseFormat& format) {
@@ -87,7 +89,7 @@ TESSERA_SHARED Index place_of(Index step, Index even_steps) {
 /// of the band's diagonal block, with the diagonal halved, and stands for that plus its mirror image.
 struct Piece {
   SparseFormat format;
-  /// Whether indices have 16 bits rather than 32.
+  /// Whether indices have 16 bits rather than 32. Coordinates have the row in the upper half of 32.
   bool narrow = true;
   Index groups = 0;
   Index steps = 0;
@@ -150,6 +152,15 @@ struct PieceView {
   /// Calls visit(row, column, value) for the matrix's own entries in one lane of a group.
   template <class Visit>
   TESSERA_SHARED void for_each_entry(Index g, int lane, Visit visit) const {
+    if (format.layout == Layout::coordinates) {
+      for (Index step = groups[g].first_step + lane, end = groups[g + 1].first_step; step < end;
+           step += slice_rows) {
+        const std::uint32_t index = reinterpret_cast<const std::uint32_t*>(indices)[step];
+        visit(groups[g].row + Index{index >> 16}, groups[g].column + Index{index & 0xffff},
+              values[place_of(step, even_steps)]);
+      }
+      return;
+    }
     const bool blocks = format.layout == Layout::blocks;
     const BlockStrides strides =
         blocks ? block_strides(format.block_rows, format.block_cols) : BlockStrides{1, 0};
@@ -173,8 +184,8 @@ struct PieceView {
   Index even_steps;
   /// The first group of each section, and then the number of groups.
   const Index* sections;
-  /// In a whole band each row is in one group; in the pieces of a symmetric one, empty groups are left out.
-  /// One more group marks the end of the steps and of the rows.
+  /// Each row is in exactly one group, except in coordinates and in the pieces of a symmetric band, where
+  /// empty groups are left out. One more group marks the end of the steps and of the rows.
   const Group* groups;
   const std::uint16_t* lanes;
   const std::byte* indices;

@@ -61,7 +61,8 @@ class Pass {
 
     const bool in_place = usable(Y);
     const bool by_section = in_place ? flow != Flow::mirror : flow == Flow::forward;
-    overwrite_ = flow == Flow::forward && (!in_place || product_.beta == T(0));
+    overwrite_ = flow == Flow::forward && band_.pieces[0].format.layout != Layout::coordinates &&
+                 (!in_place || product_.beta == T(0));
     const auto start = [&](Range rows) {
       y_ =
           in_place ? Window<T>{Y.data(), output.begin, Y.row_step()} : Window<T>{scratch, rows.begin, width_};

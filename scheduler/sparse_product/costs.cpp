@@ -14,10 +14,6 @@ namespace {
 constexpr double cache_bytes_per_nanosecond = 60;
 constexpr double memory_bytes_per_nanosecond = 15;
 
-double vectors_of(const Subject& subject) {
-  return subject.work != Work::batch ? 1 : subject.type.complex ? 4 : 8;
-}
-
 /// The arithmetic of each step of a group, and of the group itself.
 struct Nanoseconds {
   double step = 0;
@@ -34,13 +30,14 @@ Nanoseconds time_for_batch(const Subject& subject) {
   const double passes = format.block_rows == 8 ? 2 : 1;
   const double rows = format.block_rows / passes;
   const Nanoseconds once =
-      format.layout == Layout::slices ? Nanoseconds{5.6, 19}
+      format.layout == Layout::coordinates ? Nanoseconds{1.7, 16}
+      : format.layout == Layout::slices    ? Nanoseconds{5.6, 19}
       : format.layout == Layout::diagonals
           ? Nanoseconds{6.2, 10}
           : Nanoseconds{passes * (0.75 + format.block_cols * std::max(0.9 + 0.08 * rows, 0.3 * rows)),
                         passes * (3 + 2.1 * rows)};
   const double factor =
-      (format.one_triangle ? 2.4 : 1) * (0.4 + 0.3 * registers_for(vectors_of(subject), subject.type));
+      (format.one_triangle ? 2.4 : 1) * (0.4 + 0.3 * registers_for(subject.vectors(), subject.type));
   return {factor * once.step, factor * once.group};
 }
 
@@ -51,6 +48,7 @@ Nanoseconds time_for_flow(const Subject& subject, bool mirror) {
   const double down = registers_for(rows, subject.type);
   if (format.layout == Layout::slices)
     return mirror ? Nanoseconds{3.3 + 0.2 * down, 11} : Nanoseconds{1.9 + 0.2 * down, 6};
+  if (format.layout == Layout::coordinates) return {mirror ? 1.5 : 0.65, 4};
   if (format.layout == Layout::diagonals) return {1 + 0.4 * down, mirror ? 10.0 : 2.0};
   if (rows * cols == 1 && !subject.type.complex) return {0.48, 3.5};
   if (cols < rows)
@@ -81,9 +79,10 @@ std::string Subject::name() const {
 }
 
 double Subject::bytes_per_row(double size) const {
+  if (format.layout == Layout::coordinates) return size * (type.bytes() + 4) + 2 * vectors() * type.bytes();
   const double index_bytes = 2.0 * indices_per_step(format) / values_per_step(format);
   return size * (type.bytes() + index_bytes) + static_cast<double>(sizeof(Group)) / group_rows(format) +
-         2 * vectors_of(*this) * type.bytes();
+         2 * vectors() * type.bytes();
 }
 
 double built_in_rate(const Subject& subject, double size) {
@@ -127,9 +126,13 @@ bool Costs::is_calibrated(const Subject& subject) const {
   return nearest_law(subject).first != nullptr;
 }
 
+double Costs::cache() const {
+  return cache_bytes(profile_.hardware());
+}
+
 double Costs::share_from_memory(double bytes) const {
   // Other data want the cache too, and no cache keeps exactly what will be read next.
-  return std::clamp(bytes / cache_bytes(profile_.hardware()) - 0.4, 0.0, 1.0);
+  return std::clamp(bytes / cache() - 0.4, 0.0, 1.0);
 }
 
 }  // namespace tessera::sparse

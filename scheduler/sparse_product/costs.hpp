@@ -37,6 +37,7 @@ struct Subject {
 
   /// As in "sparse/double/3x3/forward/cache".
   std::string name() const;
+  double vectors() const { return work != Work::batch ? 1 : type.complex ? 4 : 8; }
   /// What it moves for a row with `size` stored slots.
   double bytes_per_row(double size) const;
 };
@@ -50,6 +51,7 @@ class Costs {
   /// nearest calibrated subject shows that to be wrong.
   double rate(const Subject& subject, double size) const;
   bool is_calibrated(const Subject& subject) const;
+  double cache() const;
   /// The share of a product's bytes that come from memory rather than the cache.
   double share_from_memory(double bytes) const;
 

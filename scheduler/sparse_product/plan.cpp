@@ -76,9 +76,9 @@ class Planner {
     if (from_memory > 0) nanoseconds += from_memory * slots / costs_.rate(subject, size);
 
     const int height = group_rows(format);
-    const double seconds = nanoseconds * nanosecond +
-                           rows_ / height * survey_.irregularity(format) * misprediction_seconds +
-                           share_ragged(format) * slots * careful_seconds;
+    const double seconds =
+        nanoseconds * nanosecond + rows_ / height * survey_.irregularity(format) * misprediction_seconds +
+        share_ragged(format) * slots * careful_seconds + gather_seconds(subject, from_memory);
     // Conversion works on each entry, and hardly on padding.
     subject.work = Work::conversion;
     return {format, fill, passes * seconds,
@@ -114,8 +114,26 @@ class Planner {
   }
 
  private:
+  /// The cache lines of x that are fetched out of order. A band's x is in the first-level cache, so no law
+  /// has this.
+  double gather_seconds(const Subject& subject, double from_memory) const {
+    const Survey::Scatter& scatter = survey_.scatter();
+    const bool batch = subject.work == Work::batch;
+    const double window_bytes = scatter.span * subject.vectors() * subject.type.bytes();
+    // A line in eight entries is no more than the matrix's own stream brings, and is hidden behind it.
+    double lines = entries_ * std::max(0.0, (batch ? scatter.columns : scatter.column_groups) - 0.125);
+    if (subject.format.layout == Layout::coordinates) {
+      // A section sweeps the window once, and the processor foresees that unless most lines are skipped.
+      lines = std::min(lines, 0.3 * std::ceil(rows_ / section_rows) * window_bytes / 64);
+    }
+    // The wait grows as the window passes one cache after another, and while the matrix streams from memory.
+    const double nanoseconds = std::clamp(0.4 * std::sqrt(window_bytes / 32e3) - 0.4, 0.0,
+                                          window_bytes > costs_.cache() ? 6.0 : 2.5);
+    return lines * nanoseconds * (0.5 + 0.5 * from_memory) * nanosecond;
+  }
+
   double share_ragged(const SparseFormat& format) const {
-    if (format.layout == Layout::slices) return 0;
+    if (format.layout == Layout::slices || format.layout == Layout::coordinates) return 0;
     const bool diagonals = format.layout == Layout::diagonals;
     if (request_.pattern.cols < (diagonals ? slice_rows : format.block_cols)) return 1;
     return static_cast<double>(request_.pattern.rows % group_rows(format)) / rows_ +

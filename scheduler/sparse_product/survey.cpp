@@ -87,6 +87,24 @@ void for_each_group(const Cover& cover, Visit visit) {
   }
 }
 
+void add_scatter(const SparsePattern& A, const Unit& unit, double share, Survey::Scatter& scatter) {
+  const double weight = share / static_cast<double>(unit.entries.size());
+  Index columns = 1;
+  Index groups = 1;
+  for (std::size_t k = 1; k < unit.entries.size(); ++k) {
+    const Index32 changed = unit.entries[k].column ^ unit.entries[k - 1].column;
+    columns += changed > 0 ? 1 : 0;
+    groups += changed > 7 ? 1 : 0;
+  }
+  // A unit that was drawn again and again has very long rows, of which the sample holds only the start. What
+  // one such row fetches is gone before the next needs it.
+  const double unseen = unit.draws > 2 ? std::max(1.0, weight * static_cast<double>(A.entries())) : 1;
+  scatter.columns += unseen > 4 ? share : weight * static_cast<double>(columns);
+  scatter.column_groups += weight * static_cast<double>(groups);
+  const double span = unseen * (1.0 + unit.entries.back().column - unit.entries.front().column);
+  scatter.span *= std::pow(std::min(span, static_cast<double>(A.cols)), share);
+}
+
 double number_for(const SparseFormat& format, const Survey::Tally& tally) {
   return format.layout == Layout::diagonals
              ? tally.diagonals
@@ -148,6 +166,7 @@ Survey::Survey(const SparsePattern& A) {
   for (Unit& unit : std::span(sample).subspan(1)) {
     const double weight = unit.draws / static_cast<double>(unit.entries.size());
     whole_.entries += unit.draws;
+    add_scatter(A, unit, static_cast<double>(unit.draws) / static_cast<double>(draws), scatter_);
     const bool at_side =
         unit.entries.front().column < slice_rows - 1 || unit.entries.back().column > A.cols - slice_rows;
     if (at_side && unit.first_row > 0 && unit.first_row + row_unit < A.rows) ragged_draws_ += unit.draws;
@@ -167,13 +186,16 @@ Survey::Survey(const SparsePattern& A) {
 double Survey::fill(const SparseFormat& format) const {
   // Sorting keeps the padding of slices to a few percent, whatever the matrix.
   if (format.layout == Layout::slices) return 1.03;
+  if (format.layout == Layout::coordinates) return 1;
   const Tally& tally = format.one_triangle && triangle_.entries > 0 ? triangle_ : whole_;
   return tally.entries > 0 ? number_for(format, tally) * values_per_step(format) / tally.entries : 1;
 }
 
 double Survey::irregularity(const SparseFormat& format) const {
   // Slices are sorted by length where rows differ.
-  const double pairs = format.layout == Layout::slices ? 0 : number_for(format, pairs_);
+  const double pairs = format.layout == Layout::slices || format.layout == Layout::coordinates
+                           ? 0
+                           : number_for(format, pairs_);
   return pairs > 0 ? number_for(format, changes_) / pairs : 0;
 }
 

@@ -24,6 +24,16 @@ class Survey {
   /// first or last column makes them. The corners, where every band has a few, are not counted.
   double ragged_diagonals() const { return whole_.entries > 0 ? ragged_draws_ / whole_.entries : 0; }
 
+  /// How scattered the entries of a run of rows are.
+  struct Scatter {
+    /// The columns that they touch for each entry, and the aligned groups of eight columns.
+    double columns = 0;
+    double column_groups = 0;
+    /// From the first column to the last, in the geometric mean.
+    double span = 1;
+  };
+  const Scatter& scatter() const { return scatter_; }
+
   /// Sums over the sample. A unit that was drawn once adds 1 to the entries of the whole matrix.
   struct Tally {
     double entries = 0;
@@ -39,6 +49,7 @@ class Survey {
   Tally changes_;
   Tally pairs_;
   double ragged_draws_ = 0;
+  Scatter scatter_;
 };
 
 }  // namespace tessera::sparse

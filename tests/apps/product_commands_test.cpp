@@ -13,7 +13,7 @@ TEST_F(Command, MultiplyWritesTheProductAndSaysWhyItChoseTheFormat) {
   const nlohmann::json report = json("multiply A.mtx two.txt -o x.mtx");
   EXPECT_THAT(solution(), ElementsAre(21, 42, 0));
   EXPECT_EQ(report["format"], report["candidates"][0]["format"]);
-  EXPECT_EQ(report["candidates"].size(), 38);
+  EXPECT_EQ(report["candidates"].size(), 39);
   EXPECT_FALSE(report["calibrated"]);
   EXPECT_THAT(run("multiply A.mtx").out,
               testing::AllOf(HasSubstr("built-in estimates"), HasSubstr("none given")));

@@ -144,6 +144,10 @@ TEST_F(SparseProduct, FindsTheStructureThatIsThere) {
   }
   EXPECT_NE(choice(Matrix(4800, 4800, arrow)), "diagonals");
 
+  std::vector<Triplet<double>> scattered;
+  for (Index k = 0; k < 300'000; ++k) scattered.push_back({k % 3001, k * k % 200'003, 1});
+  EXPECT_EQ(choice(Matrix(3001, 200'003, scattered)), "coordinates");
+
   // One triangle pays once the matrix is larger than the cache.
   const Matrix stencil = stencil_matrix<double>(std::array<Index, 3>{10, 10, 10}, 3);
   runtime.set_profile(Profile("", {"any", 100'000}));

@@ -35,7 +35,7 @@ class Products : public RuntimeTest {
           sparse_formats(is_complex<T>, mirror != Mirror::none && dice.below(4) != 0);
       ProductOptions options;
       if (dice.below(5) != 0)
-        options.format = formats[dice.below(2) == 0 ? std::ssize(formats) - 1 - dice.below(2)
+        options.format = formats[dice.below(2) == 0 ? std::ssize(formats) - 1 - dice.below(3)
                                                     : dice.below(std::ssize(formats))];
       if (dice.below(4) != 0) options.bands = 1 + dice.below(5);
       const Index side = mirror == Mirror::none ? 0 : dice.below(3) - 1;
@@ -165,9 +165,9 @@ TYPED_TEST(Products, TriangularSolvesUndoTheNaiveProduct) {
       if (!unit || i % 2 == 0) stored.push_back({i, i, pivot});
       meant.push_back({i, i, unit ? T(1) : pivot});
     }
-    // The last two formats are not blocks.
+    // The last three formats are not blocks.
     const std::optional<SparseFormat> format =
-        seed % 8 == 0 ? std::nullopt : std::optional(formats[seed % (formats.size() - 2)]);
+        seed % 8 == 0 ? std::nullopt : std::optional(formats[seed % (formats.size() - 3)]);
     const SparseTriangle<T> triangle(this->runtime, SparseMatrix<T>(order, order, stored),
                                      lower ? Triangle::lower : Triangle::upper,
                                      unit ? Diagonal::unit : Diagonal::stored, format);

@@ -16,6 +16,9 @@ enum class Layout : std::uint8_t {
   slices,
   /// Pieces of diagonals, eight rows long, each with one column index.
   diagonals,
+  /// Single entries with both indices, column by column within each 1536 rows. So x is read in order, however
+  /// widely the entries are scattered.
+  coordinates,
 };
 
 struct SparseFormat {
@@ -29,7 +32,7 @@ struct SparseFormat {
   bool operator==(const SparseFormat&) const = default;
 };
 
-/// "3x2", "slices" or "diagonals", with "-triangle" after it for one triangle.
+/// "3x2", "slices", "diagonals" or "coordinates", with "-triangle" after it for one triangle.
 std::string name_of(const SparseFormat& format);
 /// The inverse of name_of. Throws InputError for any other text.
 SparseFormat parse_sparse_format(std::string_view name);
