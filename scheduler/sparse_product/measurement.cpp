@@ -19,8 +19,14 @@ double specimen_bytes(const Machine& machine) {
   return std::clamp(cache_bytes(machine.hardware) / 16, 256e3, 2e6);
 }
 
+double guess_bandwidth(const Machine& machine) {
+  return 10e9 * std::sqrt(machine.threads);
+}
+
+/// A few cores behind a server's vast cache would take minutes to overflow it, so a run is held to about 20
+/// ms.
 Index count_copies(const Machine& machine) {
-  const double bytes = std::clamp(4 * cache_bytes(machine.hardware), 64e6, 1e9);
+  const double bytes = std::clamp(4 * cache_bytes(machine.hardware), 64e6, 0.02 * guess_bandwidth(machine));
   const double affordable = std::min(bytes, static_cast<double>(machine.memory_limit) / 4);
   return round_up(std::max<Index>(1, static_cast<Index>(affordable / specimen_bytes(machine))),
                   machine.threads);
@@ -208,8 +214,8 @@ std::vector<std::vector<Sample>> Measurer::measure(std::span<const Subject> subj
 double Measurer::seconds_for(const Machine& machine, const Subject& subject) {
   const double bytes = specimen_bytes(machine);
   if (subject.cached) return widths * bytes / subject.type.bytes() * 20e-9;
-  const double bandwidth = 10e9 * std::sqrt(machine.threads);
-  return widths * (memory_runs + 2) * bytes * static_cast<double>(count_copies(machine)) / bandwidth;
+  return widths * (memory_runs + 2) * bytes * static_cast<double>(count_copies(machine)) /
+         guess_bandwidth(machine);
 }
 
 }  // namespace tessera::sparse

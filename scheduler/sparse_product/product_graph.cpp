@@ -23,7 +23,7 @@ class Graph {
         Y_(Y),
         column_(column),
         vectors_(Y.cols().start(column + 1) - Y.cols().start(column)),
-        options_{.brief = A.brief() && vectors_ <= batch<T>} {}
+        options_{.brief = A.brief() && Y.cols().size() <= batch<T>} {}
 
   void submit(T beta) {
     if (keeps_to_rows(A_, operation_) ? Y_.rows() == A_.partition()
@@ -111,11 +111,10 @@ bool can_be_tiled(StridedView<T> view) {
 template <class T>
 class LentOperand {
  public:
-  LentOperand(Runtime& runtime, StridedView<T> view, const Partition& rows)
+  LentOperand(Runtime& runtime, StridedView<T> view, const Partition& rows, const Partition& cols)
       : transposed_(!is_column_major(view)) {
     void* const data = const_cast<std::remove_const_t<T>*>(view.data());
     const auto memory = std::is_const_v<T> ? detail::Memory::lent_read_only : detail::Memory::lent;
-    const Partition cols(view.cols());
     storage_ = transposed_
                    ? detail::Storage(runtime, {data, view.cols(), view.rows(), view.row_step(), sizeof(T)},
                                      cols, rows, memory)
@@ -167,14 +166,21 @@ template <class T>
 void run_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha,
                  StridedView<const T> X, T beta, StridedView<T> Y) {
   if (Y.rows() == 0 || Y.cols() == 0) return;
+  // A matrix that is too small to share may still come with enough vectors to share.
+  constexpr double least_bytes_to_share = 4e6;
+  const Index batches = divide_up(Y.cols(), batch<T>);
+  const bool by_columns =
+      A.size() == 1 && static_cast<double>(A.bytes()) * static_cast<double>(batches) > least_bytes_to_share;
+  const Partition cols(Y.cols(),
+                       by_columns ? batch<T> * divide_up(batches, runtime.machine().threads) : untiled);
   // The caller would only sleep while one worker ran one task.
-  if (A.size() == 1 || Runtime::inside_task() || !can_be_tiled(X) || !can_be_tiled(Y))
+  if (A.size() * cols.tiles() == 1 || Runtime::inside_task() || !can_be_tiled(X) || !can_be_tiled(Y))
     return run_on_this_thread(runtime, A, operation, alpha, X, beta, Y);
 
-  const LentOperand<const T> x(runtime, X, Partition(X.rows()));
+  const LentOperand<const T> x(runtime, X, Partition(X.rows()), cols);
   const LentOperand<T> y(
       runtime, Y,
-      keeps_to_rows(A, operation) ? A.partition() : Partition(Y.rows(), divide_up(Y.rows(), A.size())));
+      keeps_to_rows(A, operation) ? A.partition() : Partition(Y.rows(), divide_up(Y.rows(), A.size())), cols);
   submit_product<T>(runtime, A, operation, alpha, x, beta, y);
   runtime.wait(y);
 }

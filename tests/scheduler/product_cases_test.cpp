@@ -99,6 +99,18 @@ TEST_F(SparseProduct, ChainsWithOtherTasksAndKeepsItsOldValuesForThem) {
   EXPECT_THAT(copy_of<double>(x.values()), testing::Each(expected));
 }
 
+TEST_F(SparseProduct, OneBandSharesOutItsManyVectors) {
+  const Matrix entries = blocked_band<double>({900, 600, 3, 3, 40});
+  const SparseOperator A(runtime, entries, {.bands = 1});
+  const auto X = random_dense<double>(600, 43);
+  DenseMatrix<double> expected(900, 43);
+  multiply_add<double>(1, entries, X, expected);
+  Values by_rows(900 * 43);
+  const auto Y = StridedView<double>::row_major(by_rows.data(), 900, 43);
+  A.multiply(X, Y);
+  for (Index k = 0; k < 900 * 43; ++k) ASSERT_NEAR(Y(k % 900, k / 900), expected.values()[k], 1e-12) << k;
+}
+
 TEST_F(SparseProduct, ATaskMayMultiplyItsOwnTiles) {
   const SparseOperator A(runtime, identity(96), {.bands = 2});
   const Codelet triple("triple",
