@@ -50,7 +50,10 @@ template <class T, Flow flow, int width>
       prefetch_after<1024>(far);
       prefetch_after<1024>(indices + step);
       const LaneOffsets<std::uint32_t> packed(indices + step, 0);
-      unroll<run>([&](int k) { take(packed[k], (k % 2 == 0 ? near : far)[k / 2]); });
+      unroll<run / 2>([&](int k) {
+        take(packed[2 * k], near[k]);
+        take(packed[2 * k + 1], far[k]);
+      });
     }
     for (; step < steps.end; ++step)
       take(indices[step], job.piece.values[place_of(step, job.piece.even_steps)]);
