@@ -12,7 +12,7 @@ namespace {
 
 constexpr int widths = 6;
 constexpr int memory_runs = 5;
-constexpr int settling_turns = 4000;
+constexpr double settling_seconds = 0.4;
 
 /// The bytes of a band with its vectors: past the inner caches, and well inside the last.
 double specimen_bytes(const Machine& machine) {
@@ -180,9 +180,12 @@ double Measurer::undisturbed_seconds(const std::function<void()>& run) {
   constexpr int turns = 7;
   constexpr int runs = 5;
   // The first call looks long enough to catch a quiet moment.
-  for (int turn = yardstick_seconds_ == 0 ? 0 : settling_turns; turn < settling_turns; ++turn) {
-    const double seconds = typical_seconds(runs, run_yardstick_);
-    if (turn == 0 || seconds < yardstick_seconds_) yardstick_seconds_ = seconds;
+  if (yardstick_seconds_ == 0) {
+    yardstick_seconds_ = INFINITY;
+    Stopwatch stopwatch;
+    for (double spent = 0; spent < settling_seconds; spent += stopwatch.lap()) {
+      yardstick_seconds_ = std::min(yardstick_seconds_, typical_seconds(runs, run_yardstick_));
+    }
   }
   std::vector<double> ratios(turns);
   for (double& ratio : ratios) ratio = typical_seconds(runs, run) / typical_seconds(runs, run_yardstick_);
