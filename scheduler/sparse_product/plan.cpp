@@ -128,7 +128,7 @@ class Planner {
     }
     // The wait grows as the window passes one cache after another, and while the matrix streams from memory.
     const double nanoseconds = std::clamp(0.4 * std::sqrt(window_bytes / 32e3) - 0.4, 0.0,
-                                          window_bytes > costs_.cache() ? 6.0 : 2.5);
+                                          window_bytes > costs_.cache() ? 6.0 : 3.5);
     return lines * nanoseconds * (0.5 + 0.5 * from_memory) * nanosecond;
   }
 
@@ -146,7 +146,7 @@ class Planner {
     const double workers = request_.workers;
     if (seconds * (1 - 1 / workers) < brief_seconds) return 1;
     const double each = std::clamp(std::floor(seconds / workers / 4e-3), 1.0, 4.0);
-    return static_cast<Index>(std::min(workers * each, std::floor(seconds / (brief_seconds / 3))));
+    return static_cast<Index>(std::min(workers * each, std::floor(seconds / (brief_seconds / 5))));
   }
 
   const PlanRequest& request_;

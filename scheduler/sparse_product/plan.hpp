@@ -10,9 +10,9 @@
 
 namespace tessera::sparse {
 
-/// Waking workers and waiting for them takes about half of this, so a job that saves less is better done at
-/// once.
-inline constexpr double brief_seconds = 120e-6;
+/// Waking workers and waiting for them takes 50 µs on a quiet machine, and several times that on a shared
+/// one. A job that saves less than this is done at once.
+inline constexpr double brief_seconds = 250e-6;
 
 struct Plan {
   /// The chosen one is first.

@@ -52,7 +52,7 @@ SparseOperator<T>::SparseOperator(Runtime& runtime, SparseView<T> A, const Produ
 
   const FormatEstimate& chosen = plan.candidates[0];
   const bool hermitian = chosen.format.one_triangle && whole.symmetry() == Symmetry::hermitian;
-  const bool brief = plan.bands.tiles() == 1 && chosen.product_seconds < 3 * sparse::brief_seconds;
+  const bool brief = plan.bands.tiles() == 1 && chosen.product_seconds < 2 * sparse::brief_seconds;
   state_ =
       std::make_unique<State>(State{runtime,
                                     A.cols,

@@ -31,6 +31,10 @@ double fastest_peer(const Times& times) {
   return best;
 }
 
+int turns_for(int threads) {
+  return threads == 1 ? 72 : 24;
+}
+
 std::string microseconds(double seconds) {
   return seconds < 1e-4 ? fmt::format("{:.1f}", seconds * 1e6) : fmt::format("{:.0f}", seconds * 1e6);
 }
@@ -83,7 +87,7 @@ class Bench {
 
   /// Every peer, in every storage and layout. Their results, and ours, are checked.
   Race race_against_peers(const std::shared_ptr<Operator>& A, int threads, int vectors) {
-    Race race;
+    Race race(threads);
     for (const bool row_major : {false, true}) {
       if (row_major && vectors == 1) break;
       const Job task = job(threads, vectors, row_major);
@@ -109,25 +113,25 @@ class Bench {
             fill_of(*chosen, format) > 4)
           continue;
         const std::shared_ptr<Operator> A = plan(threads, {.format = format});
-        Race heat;
+        Race heat(threads);
         heat.enter("", ours(A, job(threads)));
-        leaders.emplace(heat.run(2).at(""), A);
+        leaders.emplace(heat.run(3).at(""), A);
         if (leaders.size() > 5) leaders.erase(std::prev(leaders.end()));
       }
     }
-    Race final;
+    Race final(threads);
     leaders.emplace(0, chosen);
     for (const auto& [time, A] : leaders) final.enter(name_of(A->summary().format), ours(A, job(threads)));
-    const Times times = final.run();
+    const Times times = final.run(turns_for(threads));
     const auto best = std::ranges::min_element(times, {}, &Times::value_type::second);
     return {times.at(name_of(chosen->summary().format)) / best->second, best->first};
   }
 
   double planning_in_plain_products(int threads) {
-    Race race;
+    Race race(threads);
     race.enter("plan", [&] { plan(threads); });
     race.enter("plain", prepare_plain(forms_[0], job(threads)));
-    const Times times = race.run(12);
+    const Times times = race.run(turns_for(threads) / 2);
     return times.at("plan") / times.at("plain");
   }
 
@@ -187,10 +191,10 @@ class Tables {
     Race race = bench.race_against_peers(shared, threads_, 1);
     race.enter("one worker", bench.ours(alone, bench.job(1)));
     if (problem.out_of_cache) race.enter("reading", prepare_reading(bench.matrix().values(), threads_));
-    const Times all = std::exchange(race, {}).run();
+    const Times all = std::exchange(race, Race(threads_)).run(turns_for(threads_));
     const int threads = threads_for(all.at("Tessera"));
     const std::shared_ptr<Operator>& A = threads == 1 ? alone : shared;
-    const Times times = threads == threads_ ? all : bench.race_against_peers(A, 1, 1).run();
+    const Times times = threads == threads_ ? all : bench.race_against_peers(A, 1, 1).run(turns_for(1));
     ratios_[kind].push_back(fastest_peer(times) / times.at("Tessera"));
     single_ += fmt::format("| {} | {} | {} | {} | {} |{} {:.2f} |\n", problem.name, blocks ? "yes" : "no",
                            name_of(A->summary().format), threads, microseconds(times.at("Tessera")),
@@ -260,11 +264,11 @@ class Tables {
 
   void add_batch(Bench& bench, const std::string& name) {
     std::shared_ptr<Operator> A = bench.plan(threads_, {.right_hand_sides = 8});
-    Race trial;
+    Race trial(threads_);
     trial.enter("", bench.ours(A, bench.job(threads_, 8, true)));
     const int threads = threads_for(trial.run(3).at(""));
     if (threads == 1) A = bench.plan(1, {.right_hand_sides = 8});
-    const Times times = bench.race_against_peers(A, threads, 8).run(threads == 1 ? 25 : 8);
+    const Times times = bench.race_against_peers(A, threads, 8).run(turns_for(threads) / 3);
     const double ratio = fastest_peer(times) / std::min(times.at("Tessera"), times.at("by rows"));
     ratios_["with 8 vectors"].push_back(ratio);
     batch_ += fmt::format("| {} | {} | {} | {} | {} |{} {:.2f} |\n", name, name_of(A->summary().format),

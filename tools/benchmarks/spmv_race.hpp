@@ -19,29 +19,37 @@ inline double seconds_of(const Product& run) {
 /// Contenders take turns, so that a slow spell of the machine falls on all of them. Several may share a name.
 class Race {
  public:
+  explicit Race(int threads) : threads_(threads) {}
+
   void enter(std::string name, Product run) { contenders_.emplace_back(std::move(name), std::move(run)); }
 
-  /// For each name, the least over its contenders and turns of a turn's median time.
-  std::map<std::string, double> run(int turns = 25) const {
-    constexpr double turn_seconds = 0.01;
-    std::map<std::string, double> best;
+  /// A contender's time is the geometric mean, over the turns, of a turn's median. The least time would go to
+  /// whoever met a quiet moment. A name gets its best contender's.
+  std::map<std::string, double> run(int turns) const {
+    constexpr double turn_seconds = 0.003;
+    std::vector<double> logs(contenders_.size());
     for (int turn = 0; turn < turns; ++turn) {
-      for (const auto& [name, product] : contenders_) {
+      for (std::size_t k = 0; k < contenders_.size(); ++k) {
         // The last contender's threads stop spinning.
-        std::this_thread::sleep_for(std::chrono::milliseconds(4));
+        if (threads_ > 1) std::this_thread::sleep_for(std::chrono::milliseconds(4));
         std::vector<double> times;
         for (double total = 0; total < turn_seconds || (times.size() < 3 && total < 10 * turn_seconds);) {
-          total += times.emplace_back(seconds_of(product));
+          total += times.emplace_back(seconds_of(contenders_[k].second));
         }
         std::ranges::sort(times);
-        double& least = best.emplace(name, INFINITY).first->second;
-        least = std::min(least, times[(times.size() - 1) / 2]);
+        logs[k] += std::log(times[(times.size() - 1) / 2]);
       }
+    }
+    std::map<std::string, double> best;
+    for (std::size_t k = 0; k < contenders_.size(); ++k) {
+      double& least = best.emplace(contenders_[k].first, INFINITY).first->second;
+      least = std::min(least, std::exp(logs[k] / turns));
     }
     return best;
   }
 
  private:
+  int threads_;
   std::vector<std::pair<std::string, Product>> contenders_;
 };
 
