@@ -44,30 +44,30 @@ TYPED_TEST_SUITE(ProductKernels, test::ScalarTypes, );
 
 TYPED_TEST(ProductKernels, MatchTheNaiveLoop) {
   using T = TypeParam;
-  for_each_case<T>(
-      test::trials_over(25), [](Dice<T>& dice, const SparseMatrix<T>& A, const Conversion<T>& conversion) {
-        const Band& band = conversion.band();
-        std::vector<std::byte> storage(band.bytes, std::byte{0xff});
-        conversion.fill(storage.data());
-        const Index many = A.cols() > 10'000 ? batch<T> / 2 : dice.template one_of<Index>({2, 5, 8, 8, 11, 16});
-        for (const Operation operation :
-             {Operation::none, dice.one_of({Operation::transpose, Operation::adjoint})}) {
-          for (const Index vectors : {Index{1}, many}) {
-            const RandomProduct<T> original(dice, A, operation, vectors);
-            for (const Kernels<T>& set : supported_kernels<T>()) {
-              RandomProduct<T> p = original;
-              std::vector<T> scratch(packing_space<T>(band, operation, vectors,
-                                                      needs_packing<T>(vectors, p.X.row_step, p.X.col_step),
-                                                      needs_packing<T>(vectors, p.Y.row_step, p.Y.col_step)),
-                                     T(NAN));
-              multiply_band<T>({band, operation, p.alpha, p.beta}, storage.data(), p.X.view(), p.Y.view(),
-                               scratch, set);
-              ASSERT_TRUE(p.is_done()) << set.instruction_set << ", operation " << static_cast<int>(operation)
-                                       << ", " << vectors << " vectors";
-            }
-          }
+  for_each_case<T>(test::trials_over(25), [](Dice<T>& dice, const SparseMatrix<T>& A,
+                                             const Conversion<T>& conversion) {
+    const Band& band = conversion.band();
+    std::vector<std::byte> storage(band.bytes, std::byte{0xff});
+    conversion.fill(storage.data());
+    const Index many = A.cols() > 10'000 ? batch<T> / 2 : dice.template one_of<Index>({2, 5, 8, 8, 11, 16});
+    for (const Operation operation :
+         {Operation::none, dice.one_of({Operation::transpose, Operation::adjoint})}) {
+      for (const Index vectors : {Index{1}, many}) {
+        const RandomProduct<T> original(dice, A, operation, vectors);
+        for (const Kernels<T>& set : supported_kernels<T>()) {
+          RandomProduct<T> p = original;
+          std::vector<T> scratch(packing_space<T>(band, operation, vectors,
+                                                  needs_packing<T>(vectors, p.X.row_step, p.X.col_step),
+                                                  needs_packing<T>(vectors, p.Y.row_step, p.Y.col_step)),
+                                 T(NAN));
+          multiply_band<T>({band, operation, p.alpha, p.beta}, storage.data(), p.X.view(), p.Y.view(),
+                           scratch, set);
+          ASSERT_TRUE(p.is_done()) << set.instruction_set << ", operation " << static_cast<int>(operation)
+                                   << ", " << vectors << " vectors";
         }
-      });
+      }
+    }
+  });
 }
 
 /// Tiles in a place's memory, each in an allocation of its own.
