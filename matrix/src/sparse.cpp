@@ -12,6 +12,20 @@
 namespace tessera {
 namespace {
 
+Index count_descents(std::span<const Index32> values) {
+  // A run of fixed length is vectorised.
+  constexpr std::size_t run = 64;
+  Index count = 0;
+  std::size_t k = 1;
+  for (; k + run <= values.size(); k += run) {
+    int in_run = 0;
+    for (std::size_t i = 0; i < run; ++i) in_run += values[k + i] <= values[k + i - 1] ? 1 : 0;
+    count += in_run;
+  }
+  for (; k < values.size(); ++k) count += values[k] <= values[k - 1] ? 1 : 0;
+  return count;
+}
+
 [[noreturn]] void refuse_row(const SparsePattern& pattern, Index col, Index row, Index previous) {
   if (row < 0 || row >= pattern.rows) {
     throw InputError(fmt::format("column {} has row index {}, outside the {} rows; indices count from 0", col,
@@ -68,6 +82,8 @@ void SparsePattern::validate() const {
     throw InputError(fmt::format("column starts must run from 0 to the {} entries, not from {} to {}",
                                  entries(), column_starts.front(), column_starts.back()));
   }
+  // Rows may fail to ascend only where a column starts. Counting such places needs no branch on the data.
+  Index descents = 0;
   for (Index j = 0; j < cols; ++j) {
     const Index begin = column_starts[j];
     const Index end = column_starts[j + 1];
@@ -76,9 +92,15 @@ void SparsePattern::validate() const {
           fmt::format("column {} runs from {} to {}; column starts must not decrease or pass the {} entries",
                       j, begin, end, entries()));
     }
+    if (begin == end) continue;
+    if (begin > 0) descents -= row_indices[begin] <= row_indices[begin - 1] ? 1 : 0;
+    if (row_indices[begin] < 0 || row_indices[end - 1] >= rows) ++descents;
+  }
+  descents += count_descents(row_indices);
+
+  for (Index j = 0; j < cols && descents > 0; ++j) {
     Index previous = -1;
-    for (Index k = begin; k < end; ++k) {
-      const Index row = row_indices[k];
+    for (const Index row : column(j)) {
       if (row <= previous || row >= rows) refuse_row(*this, j, row, previous);
       previous = row;
     }

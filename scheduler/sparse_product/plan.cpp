@@ -70,15 +70,23 @@ class Planner {
     const double slots = fill * (format.one_triangle ? std::min(entries_, (entries_ + rows_) / 2) : entries_);
     const double size = slots / rows_;
     auto [subject, passes] = subject_for(format);
-    const double from_memory = costs_.share_from_memory(rows_ * subject.bytes_per_row(size));
+    // A law's band is square and has 16-bit indices.
+    const double usual_bytes = rows_ * subject.bytes_per_row(size);
+    const double extra_columns = std::max(0.0, static_cast<double>(request_.pattern.cols) - rows_);
+    const bool wide = survey_.scatter().span > 0xffff && format.layout != Layout::coordinates;
+    const double bytes = usual_bytes +
+                         std::min(extra_columns, entries_) * subject.vectors() * subject.type.bytes() +
+                         (wide ? 2 * slots * indices_per_step(format) / values_per_step(format) : 0);
+    const double from_memory = costs_.share_from_memory(bytes);
     double nanoseconds = from_memory < 1 ? (1 - from_memory) * slots / costs_.rate(subject, size) : 0;
     subject.cached = false;
     if (from_memory > 0) nanoseconds += from_memory * slots / costs_.rate(subject, size);
 
     const int height = group_rows(format);
-    const double seconds =
-        nanoseconds * nanosecond + rows_ / height * survey_.irregularity(format) * misprediction_seconds +
-        share_ragged(format) * slots * careful_seconds + gather_seconds(subject, from_memory);
+    const double seconds = nanoseconds * nanosecond * bytes / usual_bytes +
+                           rows_ / height * survey_.irregularity(format) * misprediction_seconds +
+                           share_ragged(format) * slots * careful_seconds +
+                           gather_seconds(subject, from_memory);
     // Conversion works on each entry, and hardly on padding.
     subject.work = Work::conversion;
     return {format, fill, passes * seconds,

@@ -126,7 +126,7 @@ Survey::Survey(const SparsePattern& A) {
   // Drawing entries, not rows, gives each unit the chance that its share of the work deserves. Steps of the
   // golden ratio spread the draws, and fall in step with no period of the matrix.
   const Index units = divide_up(A.rows, row_unit);
-  const Index draws = std::clamp<Index>(units / 24, 8, 96);
+  const Index draws = std::clamp<Index>(units / 40, 8, 64);
   const auto quota = static_cast<std::size_t>(std::clamp<Index>(3 * A.entries() / units, 64, 4096));
   std::vector<Unit> sample(1);
   std::vector<std::uint8_t> place(units);
@@ -142,25 +142,19 @@ Survey::Survey(const SparsePattern& A) {
     ++sample[place[unit]].draws;
   }
 
-  // Most columns of a banded matrix span no unit of the sample, and are skipped whole.
-  std::vector<std::uint8_t> drawn_before(units + 1);
-  for (Index unit = 0; unit < units; ++unit)
-    drawn_before[unit + 1] = drawn_before[unit] + (place[unit] != 0 ? 1 : 0);
-  const auto unit_of = [](Index32 row) {
-    return static_cast<std::uint32_t>(row) / static_cast<std::uint32_t>(row_unit);
-  };
+  // One flat loop: the end of each column would be a mispredicted branch.
   std::uint8_t* const places = place.data();
-  for (Index j = 0; j < A.cols; ++j) {
-    const std::span<const Index32> column = A.column(j);
-    if (column.empty() || drawn_before[unit_of(column.front())] == drawn_before[unit_of(column.back()) + 1])
+  const Index32* const rows = A.row_indices.data();
+  const Index* column_end = A.column_starts.data() + 1;
+  for (Index k = 0, end = A.entries(); k < end; ++k) {
+    std::uint8_t& drawn = places[static_cast<std::uint32_t>(rows[k]) / static_cast<std::uint32_t>(row_unit)];
+    if (drawn == 0) [[likely]]
       continue;
-    for (const Index32 i : column) {
-      if (places[unit_of(i)] == 0) [[likely]]
-        continue;
-      std::vector<Entry>& entries = sample[places[unit_of(i)]].entries;
-      entries.push_back({static_cast<Index32>(i % row_unit), static_cast<Index32>(j)});
-      if (entries.size() == quota) places[unit_of(i)] = 0;
-    }
+    while (*column_end <= k) ++column_end;
+    std::vector<Entry>& entries = sample[drawn].entries;
+    entries.push_back({static_cast<Index32>(rows[k] % row_unit),
+                       static_cast<Index32>(column_end - A.column_starts.data() - 1)});
+    if (entries.size() == quota) drawn = 0;
   }
 
   for (Unit& unit : std::span(sample).subspan(1)) {

@@ -39,6 +39,20 @@ TEST(SparseMatrix, RefusesBrokenArrays) {
   EXPECT_THAT(refusal([] { return Matrix(2, 2, {{0, 2, 1}}); }), HasSubstr("(0, 2)"));
 }
 
+TEST(SparseMatrix, FindsOneBadRowAnywhereInLongColumns) {
+  std::vector<Index32> good(300);
+  for (Index32 k = 0; k < 300; ++k) good[k] = k % 100;
+  const std::vector<Index> starts = {0, 100, 100, 200, 300};
+  SparsePattern{100, 4, starts, good}.validate();
+  for (std::size_t k = 0; k < good.size(); ++k) {
+    for (const int change : {-1, 1}) {
+      std::vector<Index32> rows = good;
+      rows[k] += change;
+      EXPECT_THROW((SparsePattern{100, 4, starts, rows}.validate()), InputError) << k;
+    }
+  }
+}
+
 TEST(SparseMatrix, AdjointProductConjugates) {
   const SparseMatrix<Complex> A(2, 1, {{0, 0, {0, 1}}, {1, 0, 3}});
   const DenseMatrix<Complex> x(2, 1, {1, 2});
