@@ -15,9 +15,6 @@ class BandedMatrix {
   /// to repay a worker.
   BandedMatrix(Runtime& runtime, SparseView<T> A, const SparseFormat& format, bool hermitian,
                Partition partition, bool brief);
-  BandedMatrix(BandedMatrix&&) noexcept = default;
-  BandedMatrix& operator=(BandedMatrix&&) noexcept = default;
-  ~BandedMatrix() = default;
 
   Index size() const { return std::ssize(bands_); }
   const Band& band(Index b) const { return bands_[b]; }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "codelets/sparse/layout.hpp"
 
@@ -56,13 +55,11 @@ class Planner {
 
   /// The subject of a product with this many vectors, and how many such products that makes.
   std::pair<Subject, double> subject_for(const SparseFormat& format) const {
-    const Index batch = request_.type.complex ? 4 : 8;
-    const Index vectors = request_.options.right_hand_sides;
-    if (vectors >= batch / 2)
-      return {{request_.type, format, Work::batch}, static_cast<double>(divide_up(vectors, batch))};
+    const Subject batch{request_.type, format, Work::batch};
+    const auto vectors = static_cast<double>(request_.options.right_hand_sides);
+    if (vectors >= batch.vectors() / 2) return {batch, std::ceil(vectors / batch.vectors())};
     const bool forward = request_.options.operation == Operation::none || format.one_triangle;
-    return {{request_.type, format, forward ? Work::forward : Work::transposed},
-            static_cast<double>(vectors)};
+    return {{request_.type, format, forward ? Work::forward : Work::transposed}, vectors};
   }
 
   FormatEstimate estimate(const SparseFormat& format) const {
