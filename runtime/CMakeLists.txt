@@ -1,6 +1,7 @@
 add_library(tessera_runtime STATIC
   engine.cpp engine_data.cpp engine_tasks.cpp failures.cpp limits.cpp log.cpp memory_pool.cpp model/law.cpp
-  model/profile.cpp partition.cpp regions.cpp runtime.cpp storage.cpp tile_interface.cpp workers.cpp)
+  model/profile.cpp model/work.cpp partition.cpp recorder.cpp regions.cpp runtime.cpp storage.cpp
+  tile_interface.cpp window.cpp workers.cpp)
 target_include_directories(tessera_runtime PUBLIC include)
 target_include_directories(tessera_runtime PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(tessera_runtime PRIVATE TESSERA_VERSION="${PROJECT_VERSION}")

@@ -13,6 +13,15 @@ namespace tessera::detail {
 
 struct Failure;
 
+/// Where a tile lies in its array; see DataUse.
+struct Place {
+  std::uint64_t array = 0;
+  const void* origin = nullptr;
+  Index first_row = 0;
+  Index first_col = 0;
+  bool tail = false;
+};
+
 struct Datum {
   /// One count in `users`, for a thread that waits on the datum. It shares the word so that a task can
   /// let go and learn whether to wake anyone in one step; after that step the datum may be gone.
@@ -20,9 +29,11 @@ struct Datum {
 
   /// Null once its owner has let go of it.
   Engine* engine = nullptr;
-  /// Null once it is unregistered.
+  bool registered = true;
+  /// Null until a task takes it to a worker, so data that only brief tasks use cost StarPU nothing.
   starpu_data_handle_t handle = nullptr;
   Buffer home;
+  Place place;
   bool read_only = false;
   /// Keeps the runtime's memory, or an Object's value, alive.
   std::shared_ptr<void> owner;

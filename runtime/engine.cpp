@@ -60,6 +60,24 @@ void Engine::set_profile(std::shared_ptr<const Profile> profile) {
   profile_ = std::move(profile);
 }
 
+void Engine::set_recorder(std::shared_ptr<Recorder> recorder) {
+  const std::lock_guard lock(recorder_mutex_);
+  if (recorder_ != nullptr) throw Error("a runtime has one recording at a time");
+  recorder_ = std::move(recorder);
+  recording_ = true;
+}
+
+void Engine::drop_recorder() {
+  const std::lock_guard lock(recorder_mutex_);
+  recording_ = false;
+  recorder_.reset();
+}
+
+std::shared_ptr<Recorder> Engine::recorder() {
+  const std::lock_guard lock(recorder_mutex_);
+  return recorder_;
+}
+
 void Engine::wait() {
   if (inside_task()) throw Error("a task cannot wait");
   ++waiters_;

@@ -27,6 +27,10 @@ class Engine {
   std::shared_ptr<const Profile> profile();
   void set_profile(std::shared_ptr<const Profile> profile);
 
+  /// Throws Error if there is one already.
+  void set_recorder(std::shared_ptr<Recorder> recorder);
+  void drop_recorder();
+
   /// The one way in for every task.
   void submit(std::unique_ptr<Task> task, TaskOptions options);
   static bool inside_task();
@@ -36,7 +40,7 @@ class Engine {
   /// Blocks while too much released memory still waits for its tasks. That delays the submitter, and so
   /// holds the peak near what running the tasks in order would need.
   std::shared_ptr<std::byte> allocate(std::size_t bytes);
-  DatumPointer add_datum(const Buffer& home, bool read_only, std::shared_ptr<void> owner);
+  DatumPointer add_datum(const Buffer& home, const Place& place, bool read_only, std::shared_ptr<void> owner);
   /// Unregisters the data after waiting for their tasks, and leaves their values in host memory.
   void remove(std::span<const DatumPointer> data);
   /// Has the data unregistered some time after their tasks have run. Their values are lost.
@@ -52,7 +56,8 @@ class Engine {
   template <class BufferOf>
   void execute(Task& task, BufferOf buffer_of, bool on_gpu);
   static void finish(void* argument);
-  starpu_task* describe(Task& task, bool cpu_only);
+  starpu_task* describe(Task& task, std::optional<Device> device);
+  std::shared_ptr<Recorder> recorder();
   std::byte* host_scratch(std::size_t bytes);
   /// Counts one more task or transfer, and wakes the workers. The caller holds submit_mutex_.
   void begin_activity();
@@ -84,6 +89,11 @@ class Engine {
   std::mutex profile_mutex_;
   std::optional<std::filesystem::path> profile_path_;
   std::shared_ptr<const Profile> profile_;
+
+  std::mutex recorder_mutex_;
+  std::shared_ptr<Recorder> recorder_;
+  /// Whether there is a recorder, to be read without the lock.
+  std::atomic<bool> recording_ = false;
 
   /// Orders submissions, and guards waking and resting.
   std::mutex submit_mutex_;

@@ -1,5 +1,5 @@
 #include "runtime/engine.hpp"
-#include "runtime/tile_interface.hpp"
+#include "runtime/recorder.hpp"
 
 namespace tessera::detail {
 
@@ -16,23 +16,25 @@ std::shared_ptr<std::byte> Engine::allocate(std::size_t bytes) {
     progress_.wait(lock, [&] { return !collectable_.empty() || released_bytes_ <= slack; });
     --memory_waiters_;
   }
-  return pool_->allocate(bytes);
+  const std::shared_ptr<Recorder> guarding = recording_ ? recorder() : nullptr;
+  return guarding ? guarding->allocate(*pool_, bytes) : pool_->allocate(bytes);
 }
 
-DatumPointer Engine::add_datum(const Buffer& home, bool read_only, std::shared_ptr<void> owner) {
+DatumPointer Engine::add_datum(const Buffer& home, const Place& place, bool read_only,
+                               std::shared_ptr<void> owner) {
   auto datum = std::make_shared<Datum>();
   datum->engine = this;
   datum->home = home;
+  datum->place = place;
   datum->read_only = read_only;
   datum->owner = std::move(owner);
   const std::lock_guard lock(data_mutex_);
   datum->registration = registered_.insert(registered_.end(), datum);
-  datum->handle = register_tile(home);
   return datum;
 }
 
 void Engine::remove(std::span<const DatumPointer> data) {
-  if (data.empty() || data.front()->handle == nullptr) return;
+  if (data.empty() || !data.front()->registered) return;
   if (inside_task()) return release(data);
   for (const DatumPointer& datum : data) {
     wait_until_idle(*datum);
@@ -44,7 +46,7 @@ void Engine::remove(std::span<const DatumPointer> data) {
 
 void Engine::release(std::span<const DatumPointer> data) {
   for (const DatumPointer& datum : data) {
-    if (datum->handle == nullptr) continue;
+    if (!datum->registered) continue;
     datum->engine = nullptr;
     released_bytes_ += datum->home.bytes();
     let_go(*datum);
@@ -84,13 +86,14 @@ void Engine::unregister(Datum& datum) {
     keep = std::move(*datum.registration);
     registered_.erase(datum.registration);
   }
-  {
+  if (datum.handle != nullptr) {
     // A prefetch to another node may still be under way.
     std::optional<Activity> activity;
     if (machine_.memory_nodes > 1) activity.emplace(*this);
     starpu_data_unregister_no_coherency(datum.handle);
   }
   datum.engine = nullptr;
+  datum.registered = false;
   datum.handle = nullptr;
   datum.owner.reset();
   datum.failure.reset();

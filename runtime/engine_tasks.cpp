@@ -4,6 +4,8 @@
 
 #include "runtime/device.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/recorder.hpp"
+#include "runtime/tile_interface.hpp"
 
 namespace tessera::detail {
 namespace {
@@ -67,11 +69,17 @@ void Engine::submit(std::unique_ptr<Task> task, TaskOptions options) {
   task->number = submitted_.load(std::memory_order_relaxed) + 1;
   submitted_.store(task->number, std::memory_order_relaxed);
   task->brief = options.brief;
-  if (options.brief && !inside_task() && is_ready_at_home(*task)) {
+  std::optional<Device> device;
+  if (recording_.load(std::memory_order_relaxed) && (task->recorder = recorder())) {
+    task->record = task->recorder->note(*task);
+    device = task->recorder->options().device;
+  }
+  if (options.brief && !device && !inside_task() && is_ready_at_home(*task)) {
+    const OneBlasThread while_it_runs;
     return execute(
         *task, [](const Task::Access& access) { return &access.datum->home; }, false);
   }
-  starpu_task* const description = describe(*task, options.cpu_only);
+  starpu_task* const description = describe(*task, options.cpu_only ? Device::cpu : device);
   // StarPU negates priorities in places.
   description->priority = std::max(options.priority, -std::numeric_limits<int>::max());
   for (const Task::Access& access : task->accesses) {
@@ -87,7 +95,7 @@ void Engine::submit(std::unique_ptr<Task> task, TaskOptions options) {
   }
 }
 
-starpu_task* Engine::describe(Task& task, bool cpu_only) {
+starpu_task* Engine::describe(Task& task, std::optional<Device> device) {
   static constexpr auto on_cpu = [](void** buffers, void* argument) {
     run_on_worker(buffers, argument, false);
   };
@@ -95,6 +103,7 @@ starpu_task* Engine::describe(Task& task, bool cpu_only) {
     run_on_worker(buffers, argument, true);
   };
   static starpu_codelet on_cpus = make_codelet(on_cpu, nullptr);
+  static starpu_codelet on_gpus = make_codelet(nullptr, on_gpu);
   static starpu_codelet anywhere = make_codelet(on_cpu, on_gpu);
 
   // StarPU mishandles a datum that appears twice in a task, so such accesses share a buffer.
@@ -103,6 +112,7 @@ starpu_task* Engine::describe(Task& task, bool cpu_only) {
   for (Task::Access& access : task.accesses) {
     Datum& datum = *access.datum;
     if (std::exchange(datum.last_task, task.number) != task.number) {
+      if (datum.handle == nullptr) datum.handle = register_tile(datum.home);
       datum.slot = slots++;
       bytes += datum.home.bytes();
     }
@@ -111,9 +121,9 @@ starpu_task* Engine::describe(Task& task, bool cpu_only) {
 
   starpu_task* const description = starpu_task_create();
   // StarPU would try for ever to fit data into a device that is too small.
-  const bool suits_gpu =
-      !cpu_only && machine_.gpus > 0 && task.has_cuda_body() && bytes <= smallest_device_memory_ / 2;
-  description->cl = suits_gpu ? &anywhere : &on_cpus;
+  const bool suits_gpu = device != Device::cpu && machine_.gpus > 0 && task.has_cuda_body() &&
+                         bytes <= smallest_device_memory_ / 2;
+  description->cl = !suits_gpu ? &on_cpus : device ? &on_gpus : &anywhere;
   description->cl_arg = &task;
   description->callback_func = finish;
   description->callback_arg = &task;
@@ -148,12 +158,16 @@ void Engine::execute(Task& task, BufferOf buffer_of, bool on_gpu) {
       in_order.clear();
       for (const Task::Access& access : task.accesses) in_order.push_back(buffer_of(access));
       if (on_gpu) {
+        if (task.record != nullptr) task.record->device = Device::cuda;
         CudaContext cuda = device::current_context();
         const auto scratch = task.scratch_bytes > 0 ? device::allocate(task.scratch_bytes) : nullptr;
-        task.run({in_order, scratch.get(), &cuda});
+        task.run({in_order, task.windows, scratch.get(), &cuda});
         device::check_launches(task.name());
+      } else if (task.recorder != nullptr && task.recorder->options().guards) {
+        task.run({in_order, task.windows, task.recorder->allocate(*pool_, task.scratch_bytes).get()});
       } else {
-        task.run({in_order, task.scratch_bytes > 0 ? host_scratch(task.scratch_bytes) : nullptr, nullptr});
+        task.run(
+            {in_order, task.windows, task.scratch_bytes > 0 ? host_scratch(task.scratch_bytes) : nullptr});
       }
     } catch (...) {
       log_->debug("task '{}' threw; what depends on it is cancelled", task.name());

@@ -28,6 +28,18 @@ Index Partition::tile_of(Index index) const {
                          : std::ranges::upper_bound(bounds_, index) - bounds_.begin() - 1;
 }
 
+Partition Partition::refined_by(const Partition& other) const {
+  if (other.size() != size())
+    throw InputError(fmt::format("partitions of {} and of {} cannot be combined", size(), other.size()));
+  if (tiles() == 1 || other.tiles() == 1) return tiles() == 1 ? other : *this;
+  std::vector<Index> bounds = {0};
+  while (bounds.back() < size()) {
+    bounds.push_back(
+        std::min(start(tile_of(bounds.back()) + 1), other.start(other.tile_of(bounds.back()) + 1)));
+  }
+  return at(std::move(bounds));
+}
+
 bool Partition::operator==(const Partition& other) const {
   if (tiles() != other.tiles()) return false;
   for (Index tile = 1; tile <= tiles(); ++tile) {

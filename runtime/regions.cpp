@@ -15,8 +15,12 @@ std::size_t extent_of(const Buffer& buffer) {
   return ((buffer.cols - 1) * buffer.stride + buffer.rows) * buffer.element_bytes;
 }
 
-/// Blocks of one matrix interleave without touching, so this goes column by column.
+}  // namespace
+
 bool overlap(const Buffer& a, const Buffer& b) {
+  if (a.bytes() == 0 || b.bytes() == 0) return false;
+  if (start_of(a) >= start_of(b) + extent_of(b) || start_of(b) >= start_of(a) + extent_of(a)) return false;
+  // Blocks of one matrix interleave without touching, so this goes column by column.
   const std::size_t b_column = b.rows * b.element_bytes;
   const std::size_t b_stride = std::max(b_column, b.stride * b.element_bytes);
   for (Index j = 0; j < a.cols; ++j) {
@@ -29,8 +33,6 @@ bool overlap(const Buffer& a, const Buffer& b) {
   }
   return false;
 }
-
-}  // namespace
 
 void Regions::add(const Buffer& buffer, bool read_only) {
   if (buffer.bytes() == 0) return;

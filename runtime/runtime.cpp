@@ -24,6 +24,26 @@ Index Task::add_only(std::span<const DatumPointer> data, Mode mode) {
   return add(data.front(), mode);
 }
 
+Index Task::add_part(const Storage& storage, Window window, Mode mode) {
+  const auto enter_tile = [&](Axis& axis, const Partition& tiles) {
+    const Index tile = axis.count > 0 ? tiles.tile_of(axis.first) : 0;
+    if (axis.count == 0 || tiles.tile_of(axis.last()) != tile) {
+      throw InputError(fmt::format("task '{}' takes a part of one tile, and was given a view that {}", name(),
+                                   axis.count == 0 ? "is empty" : "spans several"));
+    }
+    axis.first -= tiles.start(tile);
+    if (mode == Mode::write && axis.count != tiles.extent(tile)) mode = Mode::read_write;
+    return tile;
+  };
+  const Index i = enter_tile(window.rows, storage.rows());
+  const Index j = enter_tile(window.cols, storage.cols());
+  const Index position = add(storage.tile(i, j), mode);
+  if (windows.empty()) windows.reserve(4);
+  windows.resize(position);
+  windows.push_back(window);
+  return position;
+}
+
 std::size_t Task::add_scratch(Index count, std::size_t element_bytes) {
   if (count < 0)
     throw InputError(fmt::format("task '{}' asks for {} elements of scratch space", name(), count));

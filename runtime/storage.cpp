@@ -10,6 +10,11 @@ namespace {
 /// A little more than StarPU and the runtime keep for each tile.
 constexpr double bytes_per_handle = 8192;
 
+std::uint64_t next_array() {
+  static std::atomic<std::uint64_t> arrays = 0;
+  return ++arrays;
+}
+
 }  // namespace
 
 Storage::Storage(Runtime& runtime) : engine_(runtime.engine_) {}
@@ -46,23 +51,27 @@ Storage::Storage(Runtime& runtime, Buffer whole, Partition rows, Partition cols,
   rows_ = std::move(rows);
   cols_ = std::move(cols);
 
+  const std::uint64_t array = next_array();
   tiles_.reserve(down * across);
   for (Index j = 0; j < across; ++j) {
     for (Index i = 0; i < down; ++i) {
       Buffer tile = whole;
-      tile.rows = rows_.start(i + 1) - rows_.start(i);
-      tile.cols = cols_.start(j + 1) - cols_.start(j);
+      tile.rows = rows_.extent(i);
+      tile.cols = cols_.extent(j);
       if (tile.bytes() != 0) {
         tile.data = static_cast<std::byte*>(whole.data) +
                     (rows_.start(i) + cols_.start(j) * whole.stride) * whole.element_bytes;
       }
-      tiles_.push_back(engine_->add_datum(tile, read_only, allocation_));
+      const bool tail =
+          (i == down - 1 && tile.rows < rows_.extent(0)) || (j == across - 1 && tile.cols < cols_.extent(0));
+      tiles_.push_back(engine_->add_datum(tile, {array, whole.data, rows_.start(i), cols_.start(j), tail},
+                                          read_only, allocation_));
     }
   }
 }
 
 Storage::Storage(Runtime& runtime, std::shared_ptr<void> object) : Storage(runtime) {
-  tiles_.push_back(engine_->add_datum({}, false, std::move(object)));
+  tiles_.push_back(engine_->add_datum({}, {next_array()}, false, std::move(object)));
 }
 
 Storage::~Storage() {

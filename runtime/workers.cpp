@@ -183,15 +183,22 @@ Workers::~Workers() {
 
 void Workers::wake() {
   if (std::exchange(awake_, true)) return;
-  callers_blas_threads_ = openblas_get_num_threads();
-  openblas_set_num_threads(1);
+  while_awake_.emplace();
   starpu_resume();
 }
 
 void Workers::rest() {
   if (!std::exchange(awake_, false)) return;
   starpu_pause();
-  openblas_set_num_threads(callers_blas_threads_);
+  while_awake_.reset();
+}
+
+OneBlasThread::OneBlasThread() : callers_threads_(openblas_get_num_threads()) {
+  if (callers_threads_ != 1) openblas_set_num_threads(1);
+}
+
+OneBlasThread::~OneBlasThread() {
+  if (callers_threads_ != 1) openblas_set_num_threads(callers_threads_);
 }
 
 }  // namespace tessera::detail

@@ -1,10 +1,24 @@
 #pragma once
 
+#include <optional>
+
 #include <spdlog/logger.h>
 
 #include <tessera/runtime.hpp>
 
 namespace tessera::detail {
+
+/// Keeps OpenBLAS from using threads of its own, in the whole process, for as long as it lives.
+class OneBlasThread {
+ public:
+  OneBlasThread();
+  OneBlasThread(const OneBlasThread&) = delete;
+  OneBlasThread& operator=(const OneBlasThread&) = delete;
+  ~OneBlasThread();
+
+ private:
+  int callers_threads_;
+};
 
 /// StarPU from start to shutdown, as a guest: it prints nothing, takes no signals, and leaves the
 /// environment, the caller's affinity and OpenBLAS's thread count as they were. It starts at rest.
@@ -27,7 +41,7 @@ class Workers {
   Machine machine_;
   int idle_hook_ = -1;
   bool awake_ = false;
-  int callers_blas_threads_ = 1;
+  std::optional<OneBlasThread> while_awake_;
 };
 
 }  // namespace tessera::detail

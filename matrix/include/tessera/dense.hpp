@@ -122,6 +122,9 @@ class StridedView {
   Index col_step() const { return col_step_; }
   T& operator()(Index i, Index j) const { return data_[i * row_step_ + j * col_step_]; }
 
+  /// Whether a MatrixView could describe it.
+  bool is_column_major() const { return row_step_ == 1 && (cols_ == 1 || col_step_ >= rows_); }
+
   StridedView transposed() const { return {data_, cols_, rows_, col_step_, row_step_}; }
   StridedView row_range(Index first, Index count) const {
     return {count > 0 && cols_ > 0 ? data_ + first * row_step_ : data_, count, cols_, row_step_, col_step_};

@@ -49,6 +49,16 @@ bool is_finite(T value) {
 /// What is applied in place of a matrix: itself, its transpose, or its conjugate transpose.
 enum class Operation : std::uint8_t { none, transpose, adjoint };
 
+enum class Triangle : std::uint8_t { lower, upper };
+/// With `unit`, the diagonal counts as ones whatever is stored there.
+enum class Diagonal : std::uint8_t { stored, unit };
+/// The side from which a matrix multiplies.
+enum class Side : std::uint8_t { left, right };
+
+constexpr Triangle opposite(Triangle triangle) {
+  return triangle == Triangle::lower ? Triangle::upper : Triangle::lower;
+}
+
 /// The number of pieces of size `piece` that cover `total`.
 constexpr Index divide_up(Index total, Index piece) {
   return total / piece + (total % piece != 0 ? 1 : 0);

@@ -7,6 +7,7 @@
 #include <span>
 
 #include <tessera/data.hpp>
+#include <tessera/tiled_view.hpp>
 
 namespace tessera {
 
@@ -31,6 +32,27 @@ struct Reduce : MatrixView<T> {};
 /// Uninitialized working memory that lasts as long as the task. Submit the number of elements.
 template <class T>
 struct Scratch : std::span<T> {};
+
+/// Some of a tile: Part<In<T>>, Part<Out<T>> or Part<InOut<T>>. Submit a TiledView that lies in one tile.
+template <class Access>
+struct Part;
+template <class T>
+struct Part<In<T>> : StridedView<const T> {};
+template <class T>
+struct Part<Out<T>> : StridedView<T> {};
+template <class T>
+struct Part<InOut<T>> : StridedView<T> {};
+
+/// A number that was submitted as a host value or as one entry of runtime data; see ValueRef.
+template <class T>
+struct Value {
+  T host{};
+  /// Null for a host value.
+  const T* data = nullptr;
+
+  /// For a CPU body. A CUDA body hands `data` to the device.
+  T operator*() const { return data != nullptr ? *data : host; }
+};
 
 namespace detail {
 
@@ -74,6 +96,21 @@ class List {
 
  private:
   std::span<const detail::Buffer* const> buffers_;
+};
+
+/// Any number of parts of tiles. Submit a range of TiledView.
+template <template <class> class Access, class T>
+class List<Part<Access<T>>> {
+ public:
+  List(std::span<const detail::Buffer* const> buffers, std::span<const detail::Window> windows)
+      : buffers_(buffers), windows_(windows) {}
+
+  Index size() const { return static_cast<Index>(buffers_.size()); }
+  Part<Access<T>> operator[](Index i) const { return {windows_[i].view_of<T>(*buffers_[i])}; }
+
+ private:
+  std::span<const detail::Buffer* const> buffers_;
+  std::span<const detail::Window> windows_;
 };
 
 }  // namespace tessera

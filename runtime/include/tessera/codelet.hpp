@@ -34,20 +34,31 @@ class Codelet<void(Parameters...)> {
     std::string name;
     std::function<void(Parameters...)> cpu;
     std::function<void(CudaContext&, Parameters...)> cuda;
+    std::function<Work(Parameters...)> work;
   };
 
  public:
   Codelet(std::string name, std::function<void(Parameters...)> cpu_body)
-      : bodies_(std::make_shared<const Bodies>(Bodies{std::move(name), std::move(cpu_body), {}})) {}
+      : bodies_(std::make_shared<const Bodies>(Bodies{std::move(name), std::move(cpu_body), {}, {}})) {}
 
   /// Adds a body that takes a CudaContext and then the same parameters. Tasks submitted later may use it.
   Codelet& on_cuda(std::function<void(CudaContext&, Parameters...)> cuda_body) requires(
       !(detail::ObjectAccess<Parameters> || ...)) {
-    bodies_ = std::make_shared<const Bodies>(Bodies{bodies_->name, bodies_->cpu, std::move(cuda_body)});
+    bodies_ = std::make_shared<const Bodies>(
+        Bodies{bodies_->name, bodies_->cpu, std::move(cuda_body), bodies_->work});
+    return *this;
+  }
+
+  /// States a task's work, from the same parameters. It is called at submission, so it may look at the
+  /// shapes of tiles but not at their values.
+  Codelet& with_work(std::function<Work(Parameters...)> work) {
+    bodies_ =
+        std::make_shared<const Bodies>(Bodies{bodies_->name, bodies_->cpu, bodies_->cuda, std::move(work)});
     return *this;
   }
 
   const std::string& name() const { return bodies_->name; }
+  bool has_cuda_body() const { return static_cast<bool>(bodies_->cuda); }
 
  private:
   friend class Runtime;
@@ -73,6 +84,15 @@ class Codelet<void(Parameters...)> {
             } else {
               bodies_->cpu(detail::Parameter<Parameters>::resolve(stored, context)...);
             }
+          },
+          *stored_);
+    }
+
+    Work work(const detail::TaskContext& context) const override {
+      if (!bodies_->work) return {};
+      return std::apply(
+          [&](const auto&... stored) {
+            return bodies_->work(detail::Parameter<Parameters>::resolve(stored, context)...);
           },
           *stored_);
     }

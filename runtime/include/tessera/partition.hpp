@@ -28,7 +28,11 @@ class Partition {
   Index start(Index tile) const {
     return !bounds_.empty() ? bounds_[tile] : tile < tiles() ? tile * tile_size_ : size_;
   }
+  Index extent(Index tile) const { return start(tile + 1) - start(tile); }
   Index tile_of(Index index) const;
+
+  /// Cut wherever either is. They have one size.
+  Partition refined_by(const Partition& other) const;
 
   bool operator==(const Partition& other) const;
 

@@ -108,6 +108,7 @@ class Runtime {
 
  private:
   friend class detail::Storage;
+  friend class Recording;
 
   void enqueue(detail::Submission& submission, TaskOptions options);
   void wait_for(std::span<const detail::DatumPointer> data);

@@ -62,8 +62,10 @@ concept Borrows = std::is_pointer_v<P> || requires(P view) {
 /// A plain value, copied at submission.
 template <class P>
 struct Parameter {
-  static_assert(std::is_trivially_copyable_v<P> && !Borrows<P>,
-                "a body takes In, Out, InOut, List, Reduce, Scratch, or a plain value that is not a pointer");
+  static_assert(
+      std::is_trivially_copyable_v<P> && !Borrows<P>,
+      "a body takes In, Out, InOut, Part, List, Value, Reduce, Scratch, or a plain value that is not "
+      "a pointer");
   using Stored = P;
   template <class A>
   static constexpr bool accepts =
@@ -129,6 +131,64 @@ struct Parameter<List<P>> {
   }
 };
 
+template <TileAccess P>
+struct Parameter<Part<P>> {
+  using T = typename ElementOf<P>::Type;
+  using View = TiledView<std::conditional_t<ModeOf<P>::value == Mode::read, const T, T>>;
+  using Stored = Index;
+  template <class A>
+  static constexpr bool accepts = std::convertible_to<A, View>;
+
+  static Stored bind(Submission& submission, const View& view) {
+    const bool blind = ModeOf<P>::value == Mode::read_write && view.is_overwritten();
+    return submission.task->add_part(view.storage(), view.window(), blind ? Mode::write : ModeOf<P>::value);
+  }
+  static Part<P> resolve(Stored position, const TaskContext& context) {
+    return {context.windows[position].view_of<T>(*context.buffers[position])};
+  }
+};
+
+template <TileAccess P>
+struct Parameter<List<Part<P>>> {
+  struct Stored {
+    std::size_t first;
+    std::size_t count;
+  };
+  template <class A>
+  static constexpr bool accepts =
+      Parameter<Part<P>>::template accepts<decltype(*std::begin(std::declval<A&>()))>;
+
+  static Stored bind(Submission& submission, const auto& views) {
+    const std::size_t first = submission.task->accesses.size();
+    for (const auto& view : views) Parameter<Part<P>>::bind(submission, view);
+    return {first, submission.task->accesses.size() - first};
+  }
+  static List<Part<P>> resolve(Stored range, const TaskContext& context) {
+    if (range.count == 0) return {{}, {}};
+    return {context.buffers.subspan(range.first, range.count),
+            context.windows.subspan(range.first, range.count)};
+  }
+};
+
+template <class T>
+struct Parameter<Value<T>> {
+  struct Stored {
+    T host;
+    /// Negative for a host value.
+    Index position;
+  };
+  template <class A>
+  static constexpr bool accepts = std::convertible_to<A, ValueRef<T>>;
+
+  static Stored bind(Submission& submission, const ValueRef<T>& value) {
+    return {value.host(), value.entry() ? Parameter<Part<In<T>>>::bind(submission, *value.entry()) : -1};
+  }
+  static Value<T> resolve(Stored value, const TaskContext& context) {
+    return {value.host,
+            value.position < 0 ? nullptr : Parameter<Part<In<T>>>::resolve(value.position, context).data()};
+  }
+};
+
 template <class T>
 struct Parameter<Scratch<T>> {
   static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= 64);
@@ -143,6 +203,7 @@ struct Parameter<Scratch<T>> {
     return {submission.task->add_scratch(count, sizeof(T)), static_cast<std::size_t>(count)};
   }
   static Scratch<T> resolve(Stored space, const TaskContext& context) {
+    if (context.shapes_only) return {};
     return {std::span<T>(reinterpret_cast<T*>(context.scratch + space.offset), space.count)};
   }
 };
@@ -169,7 +230,7 @@ struct Parameter<Reduce<T, Combine>> {
     return submission.add_reduction(target.data_handles(), std::make_unique<CombineTask>());
   }
   static Reduce<T, Combine> resolve(Stored position, const TaskContext& context) {
-    context.fill_with_zeros(*context.buffers[position]);
+    if (!context.shapes_only) context.fill_with_zeros(*context.buffers[position]);
     return view_as<Reduce<T, Combine>, T>(*context.buffers[position]);
   }
 };

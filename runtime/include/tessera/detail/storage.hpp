@@ -14,6 +14,7 @@ class Runtime;
 namespace tessera::detail {
 
 class Engine;
+class Recorder;
 /// One tile as the runtime tracks it: the unit of dependency and of transfer.
 struct Datum;
 using DatumPointer = std::shared_ptr<Datum>;
@@ -28,6 +29,9 @@ struct Buffer {
 
   std::size_t bytes() const { return static_cast<std::size_t>(rows * cols) * element_bytes; }
 };
+
+/// Whether they share an entry. Both are in host memory.
+bool overlap(const Buffer& a, const Buffer& b);
 
 enum class Memory {
   callers,

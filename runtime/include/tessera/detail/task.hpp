@@ -6,10 +6,13 @@
 #include <vector>
 
 #include <tessera/detail/storage.hpp>
+#include <tessera/detail/window.hpp>
+#include <tessera/work.hpp>
 
 namespace tessera {
 struct CudaContext;
-}
+struct TaskRecord;
+}  // namespace tessera
 
 namespace tessera::detail {
 
@@ -19,9 +22,13 @@ enum class Mode : std::uint8_t { read = 1, write = 2, read_write = 3 };
 struct TaskContext {
   /// One for each access, in the order that they were added.
   std::span<const Buffer* const> buffers;
+  /// See Task::windows.
+  std::span<const Window> windows{};
   std::byte* scratch = nullptr;
   /// Null on a CPU.
   CudaContext* cuda = nullptr;
+  /// The task is only being asked for its work, so its data may not be touched.
+  bool shapes_only = false;
 
   void fill_with_zeros(const Buffer& buffer) const;
 };
@@ -40,20 +47,29 @@ class Task {
   virtual const char* name() const = 0;
   virtual bool has_cuda_body() const = 0;
   virtual void run(const TaskContext& context) = 0;
+  virtual Work work(const TaskContext& /*context*/) const { return {}; }
 
   /// Returns the position of the access. Throws InputError if the datum cannot be used.
   Index add(const DatumPointer& datum, Mode mode);
   /// As add, for a parameter that takes one tile and an argument that should have one.
   Index add_only(std::span<const DatumPointer> data, Mode mode);
+  /// As add, for the tile that a window on `storage` lies in. Unless the window covers that tile, writing it
+  /// counts as changing it.
+  Index add_part(const Storage& storage, Window window, Mode mode);
   /// Returns the offset of the space in TaskContext::scratch.
   std::size_t add_scratch(Index count, std::size_t element_bytes);
 
   Engine* engine = nullptr;
   std::vector<Access> accesses;
+  /// Within their tiles, at the positions of the accesses that take a Part.
+  std::vector<Window> windows;
   std::size_t scratch_bytes = 0;
   /// Its place in the order of submission.
   std::uint64_t number = 0;
   bool brief = false;
+  /// Null unless a Recording is under way.
+  std::shared_ptr<TaskRecord> record;
+  std::shared_ptr<Recorder> recorder;
 };
 
 /// One call of submit while its arguments are being bound: the task, and what its reductions add.

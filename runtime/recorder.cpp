@@ -1,0 +1,113 @@
+#include "runtime/recorder.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/engine.hpp"
+
+namespace tessera {
+namespace detail {
+namespace {
+
+DataUse use_of(const Task& task, Index position) {
+  const Task::Access& access = task.accesses[position];
+  const Datum& datum = *access.datum;
+  DataUse use{datum.place.array,        datum.place.origin, datum.place.first_row, datum.place.first_col,
+              datum.home.rows,          datum.home.cols,    datum.place.tail,      access.mode != Mode::write,
+              access.mode != Mode::read};
+  if (position < std::ssize(task.windows) && task.windows[position].rows.count > 0) {
+    const auto& [rows, cols, transposed] = task.windows[position];
+    use.first_row += std::min(rows.first, rows.last());
+    use.first_col += std::min(cols.first, cols.last());
+    use.rows = rows.count;
+    use.cols = cols.count;
+  }
+  return use;
+}
+
+}  // namespace
+
+std::shared_ptr<TaskRecord> Recorder::note(const Task& task) {
+  const std::lock_guard lock(mutex_);
+  const Index self = std::ssize(records_);
+  auto record = std::make_shared<TaskRecord>();
+  record->codelet = task.name();
+  std::vector<Index>& before = record->predecessors;
+  std::vector<const Buffer*> shapes;
+  double bytes = 0;
+  for (Index position = 0; position < std::ssize(task.accesses); ++position) {
+    const Datum& datum = *task.accesses[position].datum;
+    const DataUse& use = record->data.emplace_back(use_of(task, position));
+    shapes.push_back(&datum.home);
+    bytes += static_cast<double>(use.rows * use.cols * datum.home.element_bytes) *
+             (use.read && use.written ? 2 : 1);
+
+    Users& users = users_[{use.array, datum.place.first_row, datum.place.first_col}];
+    if (use.written && !users.readers.empty()) {
+      before.insert(before.end(), users.readers.begin(), users.readers.end());
+    }
+    if (users.writer) before.push_back(*users.writer);
+    if (use.written) {
+      users = {self, {}};
+    } else {
+      users.readers.push_back(self);
+    }
+  }
+  std::erase(before, self);
+  std::ranges::sort(before);
+  before.erase(std::unique(before.begin(), before.end()), before.end());
+
+  record->work = task.work({.buffers = shapes, .windows = task.windows, .shapes_only = true});
+  if (record->work.bytes == 0) record->work.bytes = bytes;
+  return records_.emplace_back(std::move(record));
+}
+
+std::vector<TaskRecord> Recorder::take() {
+  const std::lock_guard lock(mutex_);
+  std::vector<TaskRecord> tasks;
+  tasks.reserve(records_.size());
+  for (const std::shared_ptr<TaskRecord>& record : records_) tasks.push_back(*record);
+  records_.clear();
+  users_.clear();
+  return tasks;
+}
+
+std::shared_ptr<std::byte> Recorder::allocate(MemoryPool& pool, std::size_t bytes) {
+  if (!options_.guards) return pool.allocate(bytes);
+  // Every floating-point type reads it as a NaN, so a value that is used before it is written shows too.
+  static constexpr std::byte pattern{0xff};
+  static constexpr std::size_t guard = MemoryPool::alignment;
+  std::shared_ptr<std::byte> block = pool.allocate(bytes + 2 * guard);
+  std::byte* const start = block.get() + guard;
+  std::memset(block.get(), static_cast<int>(pattern), bytes + 2 * guard);
+  return {start, [block, bytes, self = shared_from_this()](std::byte* data) {
+            const auto whole = [](const std::byte* first) {
+              return static_cast<std::size_t>(std::count(first, first + guard, pattern)) == guard;
+            };
+            if (!whole(data - guard) || !whole(data + bytes)) ++self->damaged_guards_;
+          }};
+}
+
+}  // namespace detail
+
+Recording::Recording(Runtime& runtime, const RecordingOptions& options)
+    : runtime_(runtime), recorder_(std::make_shared<detail::Recorder>(options)) {
+  if (options.device == Device::cuda && runtime.machine().gpus == 0)
+    throw InputError("tasks cannot be sent to a GPU, because the runtime has none");
+  runtime.engine_->set_recorder(recorder_);
+}
+
+Recording::~Recording() {
+  runtime_.engine_->drop_recorder();
+}
+
+std::vector<TaskRecord> Recording::take() {
+  runtime_.wait();
+  return recorder_->take();
+}
+
+Index Recording::damaged_guards() const {
+  return recorder_->damaged_guards();
+}
+
+}  // namespace tessera

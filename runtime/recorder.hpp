@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include <tessera/recording.hpp>
+
+#include "runtime/memory_pool.hpp"
+
+namespace tessera::detail {
+
+/// The state behind a Recording. Guarded allocations share it, since they may outlive the Recording.
+class Recorder : public std::enable_shared_from_this<Recorder> {
+ public:
+  explicit Recorder(const RecordingOptions& options) : options_(options) {}
+  const RecordingOptions& options() const { return options_; }
+
+  /// The worker that runs the task completes the record.
+  std::shared_ptr<TaskRecord> note(const Task& task);
+  std::vector<TaskRecord> take();
+
+  std::shared_ptr<std::byte> allocate(MemoryPool& pool, std::size_t bytes);
+  Index damaged_guards() const { return damaged_guards_; }
+
+ private:
+  struct Users {
+    std::optional<Index> writer;
+    std::vector<Index> readers;
+  };
+
+  RecordingOptions options_;
+  std::atomic<Index> damaged_guards_ = 0;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<TaskRecord>> records_;
+  /// By array, and the first row and column of the tile.
+  std::map<std::tuple<std::uint64_t, Index, Index>, Users> users_;
+};
+
+}  // namespace tessera::detail
