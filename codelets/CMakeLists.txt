@@ -1,9 +1,10 @@
 add_library(tessera_codelets STATIC
+  catalogue.cpp blas/codelets.cpp blas/openblas.cpp statistics/codelets.cpp
   qr/codelets.cpp qr/kernels.cpp qr/passes.cpp qr/repair.cpp qr/subtree.cpp qr/tiles.cpp
   sparse/codelets.cpp sparse/conversion.cpp sparse/grouping.cpp sparse/kernels.cpp sparse/product.cpp
   sparse/substitution.cpp sparse/symmetry.cpp)
 target_include_directories(tessera_codelets PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(tessera_codelets PUBLIC tessera_runtime)
+target_link_libraries(tessera_codelets PUBLIC tessera_runtime PRIVATE PkgConfig::OpenBLAS)
 
 # Compiles the vectorised kernels for one instruction set; the library picks among them at run time.
 function(tessera_add_kernels name vector_bytes)
@@ -17,8 +18,9 @@ function(tessera_add_kernels name vector_bytes)
   target_sources(tessera_codelets PRIVATE $<TARGET_OBJECTS:tessera_kernels_${name}>)
 endfunction()
 
-# Its loops copy and scale vectors, which -O2 leaves scalar.
-set_source_files_properties(sparse/product.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# Their loops copy and scale vectors, which -O2 leaves scalar.
+set_source_files_properties(blas/codelets.cpp sparse/product.cpp statistics/codelets.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 tessera_add_kernels(portable 32)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -27,7 +29,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 if(TESSERA_CUDA)
-  target_sources(tessera_codelets PRIVATE qr/cuda_launch.cu sparse/cuda_launch.cu)
-  set_source_files_properties(qr/codelets.cpp sparse/codelets.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_WITH_CUDA)
-  target_link_libraries(tessera_codelets PRIVATE $<LINK_ONLY:CUDA::cudart>)
+  target_sources(tessera_codelets PRIVATE
+    blas/cublas.cpp blas/cuda_launch.cu qr/cuda_launch.cu sparse/cuda_launch.cu statistics/cuda_launch.cu)
+  set_source_files_properties(blas/codelets.cpp qr/codelets.cpp sparse/codelets.cpp statistics/codelets.cpp
+    PROPERTIES COMPILE_DEFINITIONS TESSERA_WITH_CUDA)
+  set_source_files_properties(blas/cublas.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${CUDAToolkit_INCLUDE_DIRS}")
+  target_link_libraries(tessera_codelets PRIVATE $<LINK_ONLY:CUDA::cudart> $<LINK_ONLY:CUDA::cublas>)
 endif()

@@ -1,4 +1,6 @@
 add_library(tessera_scheduler STATIC
+  correlation/correlation.cpp correlation/graphs.cpp dense/blas.cpp dense/blas_graph.cpp dense/checks.cpp
+  dense/dense_qr.cpp dense/qr_graph.cpp dense/qr_plan.cpp dense/tiling.cpp
   calibration.cpp sparse_product/banded_matrix.cpp sparse_product/costs.cpp sparse_product/measurement.cpp
   sparse_product/plan.cpp sparse_product/product_graph.cpp sparse_product/sparse_operator.cpp
   sparse_product/sparse_triangle.cpp sparse_product/survey.cpp sparse_product/whole_matrix.cpp

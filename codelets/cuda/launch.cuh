@@ -34,3 +34,6 @@ void StreamLauncher::launch(CUstream_st* stream, Index blocks, const Kernel& ker
 }
 
 }  // namespace tessera::cuda
+
+/// Compiles a kernel for the device. It stands in the namespace tessera.
+#define TESSERA_LAUNCH(Kernel) template void cuda::StreamLauncher::launch(CUstream_st*, Index, const Kernel&);

@@ -3,6 +3,8 @@
 // The bodies of the codelets. codelets.hpp says what each does.
 
 #include "codelets/qr/codelets.hpp"
+#include "codelets/qr/column_scales.hpp"
+#include "codelets/workers.hpp"
 
 namespace tessera::qr {
 
@@ -25,8 +27,8 @@ struct TileBodies {
   static void assemble_rows(PassedBand passed, TileRow row, In<Index32> rows_in_parent,
                             In<Index32> columns_in_parent, In<T> values, List<InOut<T>> tiles);
   static void factorize_panel(PanelPart part, In<Index32> stair, List<InOut<T>> tiles, Out<T> reflectors);
-  static void apply_reflectors(PanelPart part, Index32 column, In<Index32> stair, In<T> reflectors,
-                               List<InOut<T>> tiles);
+  static void apply_reflectors(PanelPart part, Index32 column, Product product, In<Index32> stair,
+                               In<T> reflectors, List<InOut<T>> tiles);
   static void pack_rows(Band band, TileRow row, List<In<T>> tiles, Out<T> packed);
 };
 
@@ -34,6 +36,19 @@ template <class T>
 struct PassBody {
   static void run(In<Object<PassState<T>>> state, Index32 first, Index32 end, Scratch<T> scratch,
                   List<In<Token>> before, Out<Token> done);
+};
+
+template <class T>
+struct ColumnScales {
+  static constexpr const char* name = "qr.column_scales";
+
+  static Work work(auto&&... /*parameters*/) { return {}; }
+  static void run(auto worker, List<Part<In<T>>> parts, StridedView<Real<T>> scales) {
+    for (Index k = 0; k < parts.size(); ++k) {
+      worker.launch(scales.rows(),
+                    ScalesKernel<tessera::cuda::Number<T>>{k == 0, entries_of(parts[k]), entries_of(scales)});
+    }
+  }
 };
 
 }  // namespace tessera::qr

@@ -49,7 +49,7 @@ constexpr Index pass_stride(Pass pass, Index columns) {
   return solves && columns == 1 ? 1 : round_up(columns, 64 / sizeof(T));
 }
 
-/// Every codelet of sparse QR. A tile of a front is registered transposed, since fronts go by rows.
+/// Every codelet of sparse and dense QR. A tile of a front is registered transposed, since fronts go by rows.
 template <class T>
 struct Codelets {
   /// Assembles and factorizes small fronts: from the rows that other tasks passed, to their R, their
@@ -67,8 +67,8 @@ struct Codelets {
       assemble_rows;
   /// The panel's tiles ← R, with Q in `reflectors`.
   Codelet<void(PanelPart, In<Index32> stair, List<InOut<T>> tiles, Out<T> reflectors)> factorize_panel;
-  /// The tiles of one column ← Qᴴ times them.
-  Codelet<void(PanelPart, Index32 column, In<Index32> stair, In<T> reflectors, List<InOut<T>> tiles)>
+  /// The tiles of one column ← Qᴴ or Q times them.
+  Codelet<void(PanelPart, Index32 column, Product, In<Index32> stair, In<T> reflectors, List<InOut<T>> tiles)>
       apply_reflectors;
   /// Copies finished rows of the triangle out of their tiles.
   Codelet<void(Band, TileRow, List<In<T>> tiles, Out<T> packed)> pack_rows;
@@ -81,6 +81,9 @@ struct Codelets {
   Codelet<void(In<Object<PassState<T>>>, Index32 first, Index32 end, Scratch<T>, List<In<Token>> before,
                Out<Token> done)>
       pass_over_fronts;
+
+  /// See ScalesKernel. The parts are pieces of the same columns.
+  Codelet<void(List<Part<In<T>>> parts, Part<Out<Real<T>>> scales)> column_scales;
 };
 
 template <class T>

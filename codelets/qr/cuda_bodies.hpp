@@ -32,13 +32,15 @@ class Bodies {
     });
   }
 
-  static void apply_reflectors(CudaContext& gpu, PanelPart part, Index32 column, In<Index32> stair,
-                               In<T> reflectors, List<InOut<T>> tiles) {
-    part.for_each_sweep([&](Sweep sweep, Index tile, Index offset) {
-      Launcher::launch(gpu.stream, divide_up(part.tiling.tile_cols(column), Launcher::columns),
-                       ApplyKernel<N>{sweep_data(part, sweep, stair, tiles, tile, column),
-                                      numbers(reflectors).data + offset});
-    });
+  static void apply_reflectors(CudaContext& gpu, PanelPart part, Index32 column, Product product,
+                               In<Index32> stair, In<T> reflectors, List<InOut<T>> tiles) {
+    part.for_each_sweep(
+        [&](Sweep sweep, Index tile, Index offset) {
+          Launcher::launch(gpu.stream, divide_up(part.tiling.tile_cols(column), Launcher::columns),
+                           ApplyKernel<N>{sweep_data(part, sweep, stair, tiles, tile, column),
+                                          numbers(reflectors).data + offset, product});
+        },
+        product);
   }
 
   static void pack_rows(CudaContext& gpu, Band band, TileRow row, List<In<T>> tiles, Out<T> packed) {

@@ -22,7 +22,8 @@ struct SweepData {
 
   /// Applies one block to Block::columns columns. A thread takes one column, and every lanes-th row.
   template <class Block>
-  TESSERA_DEVICE void apply_block(Block& block, Index b, const N* stored, Index first_column) const {
+  TESSERA_DEVICE void apply_block(Block& block, Index b, const N* stored, Index first_column,
+                                  Product product = Product::adjoint_q) const {
     const Index height = sweep.block_rows(stair, b);
     const Rows<const N> L{stored, block_size};
     const Rows<const N> V{stored + block_size * block_size, block_size};
@@ -42,13 +43,17 @@ struct SweepData {
     for (int r = 0; r < block_size; ++r) block.shared[r * Block::threads + block.thread()] = s[r];
     block.sync();
 
-    // w = L s
-    N w[block_size];
+    // w = L s, or Lᴴ s
     for (int r = 0; r < block_size; ++r) {
-      s[r] = w[r] = N{};
+      s[r] = N{};
       for (int other = 0; other < Block::lanes; ++other)
         s[r] = s[r] + block.shared[r * Block::threads + other * Block::columns + x];
-      for (int k = 0; k <= r; ++k) w[r] = w[r] + L[r][k] * s[k];
+    }
+    N w[block_size];
+    for (int r = 0; r < block_size; ++r) {
+      w[r] = N{};
+      for (int k = 0; k <= r && product == Product::adjoint_q; ++k) w[r] = w[r] + L[r][k] * s[k];
+      for (int k = r; k < block_size && product == Product::q; ++k) w[r] = w[r] + adjoint_of(L[k][r]) * s[k];
       if (owns_head) upper[b * block_size + r][column] = upper[b * block_size + r][column] - w[r];
     }
 
@@ -68,14 +73,18 @@ struct ApplyKernel {
   using Element = N;
   SweepData<N> data;
   const N* reflectors;
+  Product product;
 
   template <class Block>
   TESSERA_DEVICE void operator()(Block& block) const {
-    const N* stored = reflectors;
-    for (Index b = 0; b < data.sweep.blocks(); ++b) {
+    const bool forward = product == Product::adjoint_q;
+    const N* stored = reflectors + (forward ? 0 : data.sweep.entries(data.stair));
+    for (Index turn = 0; turn < data.sweep.blocks(); ++turn) {
+      const Index b = forward ? turn : data.sweep.blocks() - 1 - turn;
       const Index height = data.sweep.block_rows(data.stair, b);
-      if (height > 0) data.apply_block(block, b, stored, block.index() * Block::columns);
-      stored += Sweep::block_entries(height);
+      if (!forward) stored -= Sweep::block_entries(height);
+      if (height > 0) data.apply_block(block, b, stored, block.index() * Block::columns, product);
+      if (forward) stored += Sweep::block_entries(height);
     }
   }
 };
@@ -84,7 +93,7 @@ struct ApplyKernel {
 template <class N>
 struct FactorizeKernel {
   using Element = N;
-  using R = decltype(real_part(N{}));
+  using R = RealOf<N>;
   SweepData<N> data;
   N* reflectors;
 

@@ -1,13 +1,16 @@
 #include "codelets/cuda/launch.cuh"
+#include "codelets/qr/column_scales.hpp"
 #include "codelets/qr/cuda_kernels.hpp"
 
-namespace tessera::cuda {
+#define TESSERA_INSTANTIATE(T)                               \
+  TESSERA_LAUNCH(qr::cuda::ApplyKernel<cuda::Number<T>>)     \
+  TESSERA_LAUNCH(qr::cuda::FactorizeKernel<cuda::Number<T>>) \
+  TESSERA_LAUNCH(qr::cuda::AssembleKernel<cuda::Number<T>>)  \
+  TESSERA_LAUNCH(qr::cuda::PackKernel<cuda::Number<T>>)      \
+  TESSERA_LAUNCH(qr::ScalesKernel<cuda::Number<T>>)
 
-#define TESSERA_INSTANTIATE(T)                                                                            \
-  template void StreamLauncher::launch(CUstream_st*, Index, const qr::cuda::ApplyKernel<Number<T>>&);     \
-  template void StreamLauncher::launch(CUstream_st*, Index, const qr::cuda::FactorizeKernel<Number<T>>&); \
-  template void StreamLauncher::launch(CUstream_st*, Index, const qr::cuda::AssembleKernel<Number<T>>&);  \
-  template void StreamLauncher::launch(CUstream_st*, Index, const qr::cuda::PackKernel<Number<T>>&);
+namespace tessera {
+
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 
-}  // namespace tessera::cuda
+}  // namespace tessera

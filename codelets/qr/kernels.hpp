@@ -26,8 +26,6 @@ struct RankRule {
   Index32 rank = 0;
 };
 
-enum class Product { adjoint_q, q };
-
 /// The vectorised CPU kernels, for one instruction set. Rows have the padding of padded_width.
 /// What lies under the diagonal of a triangle is unspecified. Columns should have norms near 1, since
 /// their entries are squared, and a remainder that underflows there counts as zero.

@@ -76,6 +76,8 @@ struct Sweep {
   }
 };
 
+enum class Product { adjoint_q, q };
+
 /// The rows [first, end) of a packed trapezoid, stored on their own.
 struct Band {
   Index32 first = 0;

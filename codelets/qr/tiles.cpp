@@ -48,13 +48,15 @@ void TileBodies<T>::factorize_panel(PanelPart part, In<Index32> stair, List<InOu
 }
 
 template <class T>
-void TileBodies<T>::apply_reflectors(PanelPart part, Index32 column, In<Index32> stair, In<T> reflectors,
-                                     List<InOut<T>> tiles) {
-  part.for_each_sweep([&](Sweep sweep, Index tile, Index offset) {
-    kernels<T>().apply(sweep, stair.data() + part.tiling.first_block(part.panel), reflectors.data() + offset,
-                       rows_of(tiles[0]), rows_of(tiles[tile]), part.tiling.tile_cols(column),
-                       Product::adjoint_q);
-  });
+void TileBodies<T>::apply_reflectors(PanelPart part, Index32 column, Product product, In<Index32> stair,
+                                     In<T> reflectors, List<InOut<T>> tiles) {
+  part.for_each_sweep(
+      [&](Sweep sweep, Index tile, Index offset) {
+        kernels<T>().apply(sweep, stair.data() + part.tiling.first_block(part.panel),
+                           reflectors.data() + offset, rows_of(tiles[0]), rows_of(tiles[tile]),
+                           part.tiling.tile_cols(column), product);
+      },
+      product);
 }
 
 template <class T>

@@ -63,11 +63,14 @@ struct PanelPart {
 
   Index reflector_entries() const { return offsets[end - first]; }
 
-  /// Calls visit(sweep, where its tile is in the list, where its reflectors start).
+  /// Calls visit(sweep, where its tile is in the list, where its reflectors start), in the order that the
+  /// product takes them.
   template <class Visit>
-  void for_each_sweep(Visit visit) const {
-    for (Index i = first; i < end; ++i)
+  void for_each_sweep(Visit visit, Product product = Product::adjoint_q) const {
+    for (Index turn = first; turn < end; ++turn) {
+      const Index i = product == Product::adjoint_q ? turn : first + end - 1 - turn;
       visit(tiling.sweep(panel, i), i - first + (first == panel ? 0 : 1), offsets[i - first]);
+    }
   }
 
   Tiling tiling;

@@ -1,9 +1,7 @@
 #include "codelets/sparse/codelets.hpp"
 
-#ifdef TESSERA_WITH_CUDA
-#include "codelets/cuda/launch.hpp"
+#include "codelets/catalogue.hpp"
 #include "codelets/sparse/cuda_bodies.hpp"
-#endif
 
 namespace tessera::sparse {
 namespace {
@@ -72,35 +70,71 @@ struct Bodies {
 };
 
 template <class T>
-Codelets<T> make_codelets() {
-  Codelets<T> all{
-      {"sparse.compare_triangles", [](InOut<Object<Comparison<T>>> comparison) { comparison->run(); }},
-      {"sparse.measure_band", [](InOut<Object<Conversion<T>>> conversion) { conversion->measure(); }},
-      {"sparse.fill_band", [](In<Object<Conversion<T>>> conversion,
-                              Out<std::byte> storage) { conversion->fill(storage.data()); }},
-      {"sparse.multiply", Bodies<T>::template multiply<Out<T>>},
-      {"sparse.multiply_add", Bodies<T>::template multiply<InOut<T>>},
-      {"sparse.gather", Bodies<T>::template gather<Out<T>>},
-      {"sparse.gather_add", Bodies<T>::template gather<InOut<T>>},
-      {"sparse.sum_moduli", [](Band band, In<std::byte> storage,
-                               Out<Real<T>> sums) { sum_moduli<T>(band, storage.data(), sums.column(0)); }},
-      {"sparse.substitute", Bodies<T>::solve},
+struct WorkOf {
+  static double slots(const Band& band) {
+    const double mirrored = band.symmetric() ? 2 : 1;
+    return (mirrored * band.pieces[0].steps + band.pieces[1].steps) * values_per_step(band.pieces[0].format);
+  }
+
+  /// A sweep reads each entry with its index and writes as much, if the band has its share of the matrix.
+  static Work sweep(SparseView<T> A, Range rows) {
+    return Work::of<T>(0, 4.0 * A.entries() * rows.size() / std::max<Index>(A.rows, 1));
+  }
+  static constexpr auto comparison = [](InOut<Object<Comparison<T>>> job) {
+    return sweep(job->A, job->rows);
   };
-#ifdef TESSERA_WITH_CUDA
-  using Cuda = CudaBodies<T, cuda::StreamLauncher>;
-  all.multiply.on_cuda(Cuda::template multiply<Out<T>>);
-  all.multiply_add.on_cuda(Cuda::template multiply<InOut<T>>);
-  all.gather.on_cuda(Cuda::template gather<Out<T>>);
-  all.gather_add.on_cuda(Cuda::template gather<InOut<T>>);
-#endif
-  return all;
-}
+  static constexpr auto conversion = [](const auto& job, auto&&... /*others*/) {
+    return sweep(job->matrix(), job->band().rows);
+  };
+
+  static constexpr auto product = [](const Product<T>& job, In<std::byte> /*storage*/, Placement /*x_place*/,
+                                     List<In<T>> /*x*/, Placement y_place, MatrixView<T> y,
+                                     Scratch<T> /*scratch*/) {
+    return Work::of<T>(slots(job.band) * operand_in(y, y_place).cols());
+  };
+  static constexpr auto sums = [](const Band& band, auto&&... /*others*/) {
+    return Work::of<T>(slots(band) / 2);
+  };
+  static constexpr auto solve = [](const Substitution& job, In<std::byte> /*storage*/, In<T> tiles,
+                                   List<InOut<T>> x, Scratch<T> /*scratch*/) {
+    return Work::of<T>((slots(job.band) + tiles.size() / 2.0) * x[0].cols());
+  };
+};
 
 }  // namespace
 
 template <class T>
 const Codelets<T>& codelets() {
-  static const Codelets<T> all = make_codelets<T>();
+  using codelet_catalogue::entry, codelet_catalogue::no_arithmetic;
+  using Cpu = Bodies<T>;
+  using Cuda [[maybe_unused]] = CudaBodies<T, cuda::StreamLauncher>;
+  static const Codelets<T> all{
+      entry(
+          "sparse.compare_triangles", [](InOut<Object<Comparison<T>>> job) { job->run(); },
+          WorkOf<T>::comparison),
+      entry(
+          "sparse.measure_band", [](InOut<Object<Conversion<T>>> job) { job->measure(); },
+          WorkOf<T>::conversion),
+      entry(
+          "sparse.fill_band",
+          [](In<Object<Conversion<T>>> job, Out<std::byte> storage) { job->fill(storage.data()); },
+          WorkOf<T>::conversion),
+      entry("sparse.multiply", Cpu::template multiply<Out<T>>, WorkOf<T>::product,
+            TESSERA_CUDA_BODY(Cuda::template multiply<Out<T>>)),
+      entry("sparse.multiply_add", Cpu::template multiply<InOut<T>>, WorkOf<T>::product,
+            TESSERA_CUDA_BODY(Cuda::template multiply<InOut<T>>)),
+      entry("sparse.gather", Cpu::template gather<Out<T>>, no_arithmetic,
+            TESSERA_CUDA_BODY(Cuda::template gather<Out<T>>)),
+      entry("sparse.gather_add", Cpu::template gather<InOut<T>>, no_arithmetic,
+            TESSERA_CUDA_BODY(Cuda::template gather<InOut<T>>)),
+      entry(
+          "sparse.sum_moduli",
+          [](Band band, In<std::byte> storage, Out<Real<T>> sums) {
+            sum_moduli<T>(band, storage.data(), sums.column(0));
+          },
+          WorkOf<T>::sums),
+      entry("sparse.substitute", Cpu::solve, WorkOf<T>::solve),
+  };
   return all;
 }
 

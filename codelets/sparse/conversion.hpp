@@ -29,6 +29,7 @@ class Conversion {
   /// Writes band().bytes bytes, aligned to 64.
   void fill(std::byte* storage) const;
 
+  SparseView<T> matrix() const { return A_; }
   const Band& band() const { return band_; }
   /// The matrix's own entries among the stored slots.
   Index entries() const { return outlines_[0].entries + outlines_[1].entries; }

@@ -1,11 +1,12 @@
 #include "codelets/cuda/launch.cuh"
 #include "codelets/sparse/cuda_kernels.hpp"
 
-namespace tessera::cuda {
+#define TESSERA_INSTANTIATE(T)                       \
+  TESSERA_LAUNCH(sparse::AddKernel<cuda::Number<T>>) \
+  TESSERA_LAUNCH(sparse::ProductKernel<cuda::Number<T>>)
 
-#define TESSERA_INSTANTIATE(T)                                                                    \
-  template void StreamLauncher::launch(CUstream_st*, Index, const sparse::AddKernel<Number<T>>&); \
-  template void StreamLauncher::launch(CUstream_st*, Index, const sparse::ProductKernel<Number<T>>&);
+namespace tessera {
+
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 
-}  // namespace tessera::cuda
+}  // namespace tessera

@@ -1,5 +1,7 @@
 #include "scheduler/sparse_product/product_graph.hpp"
 
+#include "scheduler/views.hpp"
+
 namespace tessera::sparse {
 namespace {
 
@@ -96,41 +98,16 @@ class Graph {
   TaskOptions options_;
 };
 
+/// Operands run forwards.
 template <class T>
-bool is_column_major(StridedView<T> view) {
-  return view.row_step() == 1 && (view.cols() == 1 || view.col_step() >= view.rows());
+bool can_be_lent(StridedView<T> view) {
+  return can_be_tiled(view) && view.row_step() > 0;
 }
 
 template <class T>
-bool can_be_tiled(StridedView<T> view) {
-  return is_column_major(view) ||
-         (view.row_step() >= view.cols() && (view.cols() == 1 || view.col_step() == 1));
+Operand operand_of(const Lent<T>& lent) {
+  return {lent.tiled().storage(), lent.tiled().window().transposed};
 }
-
-/// A view that is registered for the length of one call.
-template <class T>
-class LentOperand {
- public:
-  LentOperand(Runtime& runtime, StridedView<T> view, const Partition& rows, const Partition& cols)
-      : transposed_(!is_column_major(view)) {
-    void* const data = const_cast<std::remove_const_t<T>*>(view.data());
-    const auto memory = std::is_const_v<T> ? detail::Memory::lent_read_only : detail::Memory::lent;
-    storage_ = transposed_
-                   ? detail::Storage(runtime, {data, view.cols(), view.rows(), view.row_step(), sizeof(T)},
-                                     cols, rows, memory)
-                   : detail::Storage(
-                         runtime,
-                         {data, view.rows(), view.cols(), std::max(view.col_step(), view.rows()), sizeof(T)},
-                         rows, cols, memory);
-  }
-
-  operator Operand() const { return {storage_, transposed_}; }
-  std::span<const detail::DatumPointer> data_handles() const { return storage_.tiles(); }
-
- private:
-  bool transposed_;
-  detail::Storage storage_;
-};
 
 template <class T>
 void run_on_this_thread(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha,
@@ -174,15 +151,15 @@ void run_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation
   const Partition cols(Y.cols(),
                        by_columns ? batch<T> * divide_up(batches, runtime.machine().threads) : untiled);
   // The caller would only sleep while one worker ran one task.
-  if (A.size() * cols.tiles() == 1 || Runtime::inside_task() || !can_be_tiled(X) || !can_be_tiled(Y))
+  if (A.size() * cols.tiles() == 1 || Runtime::inside_task() || !can_be_lent(X) || !can_be_lent(Y))
     return run_on_this_thread(runtime, A, operation, alpha, X, beta, Y);
 
-  const LentOperand<const T> x(runtime, X, Partition(X.rows()), cols);
-  const LentOperand<T> y(
+  const Lent<const T> x(runtime, X, Partition(X.rows()), cols);
+  const Lent<T> y(
       runtime, Y,
       keeps_to_rows(A, operation) ? A.partition() : Partition(Y.rows(), divide_up(Y.rows(), A.size())), cols);
-  submit_product<T>(runtime, A, operation, alpha, x, beta, y);
-  runtime.wait(y);
+  submit_product<T>(runtime, A, operation, alpha, operand_of(x), beta, operand_of(y));
+  y.finish();
 }
 
 #define TESSERA_INSTANTIATE(T)                                                                       \

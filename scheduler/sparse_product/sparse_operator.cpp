@@ -1,10 +1,10 @@
 #include <tessera/sparse_operator.hpp>
 
-#include "scheduler/sparse_product/checks.hpp"
 #include "scheduler/sparse_product/plan.hpp"
 #include "scheduler/sparse_product/product_graph.hpp"
 #include "scheduler/sparse_product/whole_matrix.hpp"
 #include "scheduler/stopwatch.hpp"
+#include "scheduler/views.hpp"
 
 namespace tessera {
 
@@ -94,11 +94,11 @@ const Partition& SparseOperator<T>::partition() const {
 template <Scalar T>
 void SparseOperator<T>::multiply(T alpha, StridedView<const T> X, T beta, StridedView<T> Y,
                                  Operation operation) const {
-  sparse::check_operand(X);
-  sparse::check_operand(Y);
+  check_operand(X);
+  check_operand(Y);
   state_->check_sizes(operation, X.rows(), X.cols(), Y.rows(), Y.cols());
   DenseMatrix<T> copy;
-  if (sparse::may_overlap<T>(X, Y)) {
+  if (may_overlap(X, Y)) {
     copy = DenseMatrix<T>(X.rows(), X.cols());
     sparse::add_scaled<T>(X, T(0), copy);
     X = copy;

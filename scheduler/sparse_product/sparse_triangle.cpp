@@ -1,8 +1,8 @@
 #include <tessera/sparse_operator.hpp>
 
 #include "scheduler/sparse_product/banded_matrix.hpp"
-#include "scheduler/sparse_product/checks.hpp"
 #include "scheduler/sparse_product/plan.hpp"
+#include "scheduler/views.hpp"
 
 namespace tessera {
 namespace {
@@ -102,7 +102,7 @@ const SparseFormat& SparseTriangle<T>::format() const {
 
 template <Scalar T>
 void SparseTriangle<T>::solve(StridedView<T> X, Operation operation) const {
-  sparse::check_operand(X);
+  check_operand(X);
   const sparse::Substitution substitution = state_->substitution(X.rows(), operation);
   std::vector<T> scratch(X.row_step() == 1 ? 0 : X.rows());
   sparse::substitute<T>(substitution, state_->rest.storage(0).values().data(), state_->tiles.values().data(),

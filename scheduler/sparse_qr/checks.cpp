@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "codelets/qr/layout.hpp"
+#include "scheduler/views.hpp"
 
 namespace tessera::qr {
 namespace {
@@ -42,11 +43,7 @@ void check_options(const QrOptions& options) {
 
 template <class T>
 void check_matrix(SparseView<T> A) {
-  A.validate();
-  if (std::ssize(A.values) != A.entries()) {
-    throw InputError(
-        fmt::format("the matrix has {} entries, but {} values were given", A.entries(), A.values.size()));
-  }
+  detail::check_sparse(A, A.values.size());
   if (const Index entry = first_not_finite(A.values); entry < A.entries()) {
     const Index column =
         std::upper_bound(A.column_starts.begin(), A.column_starts.end(), entry) - A.column_starts.begin() - 1;
@@ -55,14 +52,20 @@ void check_matrix(SparseView<T> A) {
 }
 
 template <class T>
-void check_right_hand_sides(MatrixView<const T> B, Index rows) {
-  detail::check_view(B.data(), B.rows(), B.cols(), B.stride(), sizeof(T));
+void check_finite(const char* name, StridedView<const T> A) {
+  for (Index j = 0; j < A.cols() && A.rows() > 0; ++j) {
+    for (Index i = 0; i < A.rows(); ++i) {
+      if (!is_finite(A(i, j))) refuse_entry(name, i, j, A(i, j));
+    }
+  }
+}
+
+template <class T>
+void check_right_hand_sides(StridedView<const T> B, Index rows) {
+  check_operand(B);
   if (B.rows() != rows)
     throw InputError(fmt::format("the right-hand side has {} rows, but the matrix has {}", B.rows(), rows));
-  for (Index k = 0; k < B.cols() && rows > 0; ++k) {
-    if (const Index i = first_not_finite(B.column(k)); i < rows)
-      refuse_entry("the right-hand side", i, k, B(i, k));
-  }
+  check_finite("the right-hand side", B);
 }
 
 template <class T>
@@ -73,9 +76,10 @@ void check_solution(const DenseMatrix<T>& X) {
   }
 }
 
-#define TESSERA_INSTANTIATE(T)                                      \
-  template void check_matrix(SparseView<T>);                        \
-  template void check_right_hand_sides(MatrixView<const T>, Index); \
+#define TESSERA_INSTANTIATE(T)                                       \
+  template void check_matrix(SparseView<T>);                         \
+  template void check_right_hand_sides(StridedView<const T>, Index); \
+  template void check_finite(const char*, StridedView<const T>);     \
   template void check_solution(const DenseMatrix<T>&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 

@@ -130,8 +130,8 @@ class FactorizationGraph {
         tiles.release_eliminated(part);
         // A(k:, j) ← (I - V L Vᴴ) A(k:, j)
         for (Index32 j = k + 1; j < tiling.col_tiles(); ++j) {
-          runtime_.submit(urgency(j), codelets_.apply_reflectors, part, j, stair, reflectors,
-                          tiles.down(part, j));
+          runtime_.submit(urgency(j), codelets_.apply_reflectors, part, j, Product::adjoint_q, stair,
+                          reflectors, tiles.down(part, j));
         }
         keep_or_release(part, stair_values, std::move(reflectors));
       }

@@ -1,29 +1,15 @@
 #include "scheduler/sparse_qr/scaling.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <cstdint>
+
+#include "codelets/cuda/scalar.hpp"
 
 namespace tessera::qr {
-namespace {
-
-template <class R>
-double default_tolerance(const SparsePattern& A) {
-  constexpr double epsilon = std::numeric_limits<R>::epsilon();
-  return std::min(20 * static_cast<double>(A.rows + A.cols) * epsilon, std::sqrt(epsilon));
-}
-
-double power_of_two_below(double value) {
-  constexpr std::uint64_t exponent_bits = std::uint64_t{0x7ff} << 52;
-  return std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & exponent_bits);
-}
-
-}  // namespace
 
 template <class T>
 Scaling<T>::Scaling(SparseView<T> A, const QrOptions& options)
-    : tolerance(options.tolerance.value_or(default_tolerance<Real<T>>(A))),
+    : tolerance(options.tolerance.value_or(default_tolerance<Real<T>>(A.rows, A.cols))),
       scales(A.cols),
       inverse_scales(A.cols),
       thresholds(A.cols),
@@ -36,8 +22,8 @@ Scaling<T>::Scaling(SparseView<T> A, const QrOptions& options)
     for (const T value : A.column_values(j))
       largest = std::max({largest, std::abs(std::real(value)), std::abs(std::imag(value))});
     is_zero[j] = largest == 0;
-    inverse_scales[j] =
-        static_cast<R>(is_zero[j] ? 1 : std::clamp(power_of_two_below(largest), smallest, 1 / smallest));
+    inverse_scales[j] = static_cast<R>(
+        is_zero[j] ? 1 : std::clamp(cuda::power_of_two_below<double>(largest), smallest, 1 / smallest));
     scales[j] = 1 / inverse_scales[j];
 
     double squares = 0;

@@ -7,6 +7,12 @@
 
 namespace tessera::qr {
 
+template <class R>
+double default_tolerance(Index rows, Index cols) {
+  constexpr double epsilon = std::numeric_limits<R>::epsilon();
+  return std::min(20 * static_cast<double>(rows + cols) * epsilon, std::sqrt(epsilon));
+}
+
 /// What the norms of A's columns decide. See Factors for the arrays.
 template <class T>
 struct Scaling {

@@ -48,8 +48,10 @@ class Comparison {
     Cuda::factorize_panel(gpu_, part, stair, list<InOut<T>>(panel[1]), list<Out<T>>(reflectors[1])[0]);
     // Each applies the other's reflectors, as happens when tasks move between workers.
     Place::finish();
-    Cpu::apply_reflectors(part, last, stair, list<In<T>>(reflectors[1])[0], list<InOut<T>>(trailing[0]));
-    Cuda::apply_reflectors(gpu_, part, last, stair, list<In<T>>(reflectors[0])[0],
+    const Product product = below(2) == 0 ? Product::adjoint_q : Product::q;
+    Cpu::apply_reflectors(part, last, product, stair, list<In<T>>(reflectors[1])[0],
+                          list<InOut<T>>(trailing[0]));
+    Cuda::apply_reflectors(gpu_, part, last, product, stair, list<In<T>>(reflectors[0])[0],
                            list<InOut<T>>(trailing[1]));
 
     const Index count = tiling_.sweep(k, k).count;

@@ -64,10 +64,6 @@ class SparseOperator {
   std::unique_ptr<State> state_;
 };
 
-enum class Triangle : std::uint8_t { lower, upper };
-/// With `unit`, the diagonal counts as ones whatever is stored there.
-enum class Diagonal : std::uint8_t { stored, unit };
-
 /// One triangle of a square matrix, converted for solves. Entries in the other triangle are ignored.
 template <Scalar T>
 class SparseTriangle {

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <tessera/blas.hpp>
 #include <tessera/calibration.hpp>
+#include <tessera/correlation.hpp>
+#include <tessera/dense_qr.hpp>
 #include <tessera/generate.hpp>
 #include <tessera/io.hpp>
+#include <tessera/recording.hpp>
 #include <tessera/runtime.hpp>
 #include <tessera/sparse_operator.hpp>
 #include <tessera/sparse_qr.hpp>

@@ -1,0 +1,27 @@
+#include "codelets/statistics/codelets.hpp"
+
+#include "codelets/catalogue.hpp"
+#include "codelets/statistics/bodies.hpp"
+
+namespace tessera::statistics {
+
+template <class T>
+const Codelets<T>& codelets() {
+  using codelet_catalogue::entry;
+  static const Codelets<T> all{
+      .measure = entry<Measure<T>>(),
+      .merge = entry<Merge>(),
+      .standardize = entry<Standardize<T>>(),
+      .finish = entry<Finish<T>>(),
+      .describe = entry<Describe<T>>(),
+      .mark_present = entry<MarkPresent<T>>(),
+      .merge_pairs = entry<MergePairs<T>>(),
+      .finish_pairs = entry<FinishPairs<T>>(),
+  };
+  return all;
+}
+
+template const Codelets<float>& codelets();
+template const Codelets<double>& codelets();
+
+}  // namespace tessera::statistics

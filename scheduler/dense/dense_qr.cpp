@@ -1,0 +1,261 @@
+#include <tessera/blas.hpp>
+#include <tessera/dense_qr.hpp>
+
+#include "scheduler/dense/checks.hpp"
+#include "scheduler/dense/qr_graph.hpp"
+#include "scheduler/sparse_qr/checks.hpp"
+#include "scheduler/sparse_qr/scaling.hpp"
+#include "scheduler/stopwatch.hpp"
+
+namespace tessera {
+namespace {
+
+using namespace dense;
+
+template <class T>
+QrPlan plan_for(const Runtime& runtime, Index rows, Index cols, const DenseQrOptions& options) {
+  // The reflectors, and the triangle.
+  const double bytes =
+      static_cast<double>(rows + std::min(rows, cols) / 2) * static_cast<double>(cols) * sizeof(T);
+  const Machine& machine = runtime.machine();
+  if (const auto limit = static_cast<double>(machine.memory_limit); bytes > limit)
+    throw MemoryError(fmt::format("the QR factorization of a dense {} x {} matrix", rows, cols), bytes,
+                      limit);
+  return {rows, cols, 64 / sizeof(T), options, machine.threads + machine.gpus};
+}
+
+template <class T>
+Lent<T> lend(Runtime& runtime, StridedView<T> view, const QrPlan& plan) {
+  return {runtime, view, qr::PanelPart::most_tiles * plan.tile, plan.tile};
+}
+
+/// Of A, or of its adjoint.
+template <class T>
+std::unique_ptr<QrGraph<T>> factorize(Runtime& runtime, StridedView<const T> A, bool adjoint,
+                                      const DenseQrOptions& options) {
+  check_operand(A);
+  const StridedView<const T> factorized = adjoint ? A.transposed() : A;
+  const QrPlan plan = plan_for<T>(runtime, factorized.rows(), factorized.cols(), options);
+  const Lent<const T> lent = lend(runtime, factorized, plan);
+  auto graph = std::make_unique<QrGraph<T>>(runtime, plan, lent.tiled(), adjoint);
+  if (!graph->finish()) qr::check_finite("the matrix", A);
+  return graph;
+}
+
+template <class T>
+std::optional<Index> find_dependent_column(const QrGraph<T>& graph) {
+  graph.finish();
+  const StridedView<const T> R = graph.scaled_r().view();
+  const double tolerance = qr::default_tolerance<Real<T>>(graph.plan().rows, R.cols());
+  // Q keeps norms, so a column of R has that of A's.
+  std::vector<double> squares(R.cols());
+  for (Index i = 0; i < R.rows(); ++i) {
+    for (Index j = i; j < R.cols(); ++j) squares[j] += std::norm(R(i, j));
+    if (!(std::abs(R(i, i)) > tolerance * std::sqrt(squares[i]))) return i;
+  }
+  return R.rows() < R.cols() ? std::optional(R.rows()) : std::nullopt;
+}
+
+template <class T>
+DenseMatrix<T> solve_on_views(Runtime& runtime, const QrGraph<T>& graph, StridedView<const T> B,
+                              bool adjoint) {
+  DenseMatrix<T> X(adjoint ? graph.plan().rows : graph.plan().cols, B.cols());
+  const Lent<const T> b = lend(runtime, B, graph.plan());
+  const Lent<T> x = lend<T>(runtime, X, graph.plan());
+  adjoint ? graph.solve_adjoint(b.tiled(), x.tiled()) : graph.solve(b.tiled(), x.tiled());
+  x.finish();
+  return X;
+}
+
+template <class T>
+bool is_adjoint(const char* call, Operation operation) {
+  if (is_complex<T> && operation == Operation::transpose)
+    throw InputError(fmt::format("{}: complex factors take the adjoint, not the transpose", call));
+  return operation != Operation::none;
+}
+
+/// Whether the solution is so large that the matrix must be nearly singular, although no pivot was small.
+template <class T>
+bool has_blown_up(const QrGraph<T>& graph, StridedView<const T> B, const DenseMatrix<T>& X, bool adjoint) {
+  const StridedView<const Real<T>> scales = graph.scales().view();
+  for (Index k = 0; k < X.cols(); ++k) {
+    double given = 0;
+    for (Index i = 0; i < B.rows(); ++i)
+      given = std::max<double>(given, std::abs(B(i, k)) / (adjoint ? scales(i, 0) : 1));
+    for (Index i = 0; i < X.rows(); ++i) {
+      const double entry = std::abs(X(i, k)) * (adjoint ? 1 : scales(i, 0));
+      if (!(entry * (100 * std::numeric_limits<Real<T>>::epsilon()) <= given)) return true;
+    }
+  }
+  return false;
+}
+
+template <class T>
+DenseMatrix<T> compact_copy(StridedView<const T> A) {
+  DenseMatrix<T> copy(A.rows(), A.cols());
+  for (Index j = 0; j < A.cols(); ++j) {
+    for (Index i = 0; i < A.rows(); ++i) copy(i, j) = A(i, j);
+  }
+  return copy;
+}
+
+template <class T>
+SparseMatrix<T> sparse_copy(StridedView<const T> A) {
+  std::vector<Index> starts = {0};
+  std::vector<Index32> rows;
+  std::vector<T> values;
+  for (Index j = 0; j < A.cols(); ++j) {
+    for (Index i = 0; i < A.rows(); ++i) {
+      if (A(i, j) == T(0)) continue;
+      rows.push_back(static_cast<Index32>(i));
+      values.push_back(A(i, j));
+    }
+    starts.push_back(std::ssize(rows));
+  }
+  return {A.rows(), A.cols(), std::move(starts), std::move(rows), std::move(values)};
+}
+
+}  // namespace
+
+template <Scalar T>
+struct DenseQR<T>::State {
+  Runtime& runtime;
+  std::unique_ptr<QrGraph<T>> graph;
+};
+
+template <Scalar T>
+DenseQR<T>::DenseQR(Runtime& runtime, StridedView<const T> A, const DenseQrOptions& options)
+    : state_(std::make_unique<State>(State{runtime, factorize(runtime, A, false, options)})) {}
+
+template <Scalar T>
+DenseQR<T>::DenseQR(Runtime& runtime, TiledView<const T> A, const DenseQrOptions& options) {
+  check_matrix("QR", "A", A, A.rows(), A.cols());
+  state_ = std::make_unique<State>(State{
+      runtime,
+      std::make_unique<QrGraph<T>>(runtime, plan_for<T>(runtime, A.rows(), A.cols(), options), A, false)});
+}
+
+template <Scalar T>
+DenseQR<T>::DenseQR(DenseQR&&) noexcept = default;
+template <Scalar T>
+DenseQR<T>& DenseQR<T>::operator=(DenseQR&&) noexcept = default;
+template <Scalar T>
+DenseQR<T>::~DenseQR() = default;
+
+template <Scalar T>
+Index DenseQR<T>::rows() const {
+  return state_->graph->plan().rows;
+}
+
+template <Scalar T>
+Index DenseQR<T>::cols() const {
+  return state_->graph->plan().cols;
+}
+
+template <Scalar T>
+DenseMatrix<T> DenseQR<T>::r() const {
+  DenseMatrix<T> R(std::min(rows(), cols()), cols());
+  const Lent<T> lent = lend<T>(state_->runtime, R, state_->graph->plan());
+  submit_r(lent.tiled());
+  lent.finish();
+  return R;
+}
+
+template <Scalar T>
+void DenseQR<T>::submit_r(TiledView<T> R) const {
+  check_matrix("QR", "R", R, std::min(rows(), cols()), cols());
+  state_->graph->copy_r(R);
+}
+
+template <Scalar T>
+DenseMatrix<T> DenseQR<T>::q() const {
+  DenseMatrix<T> Q(rows(), std::min(rows(), cols()));
+  for (Index j = 0; j < Q.cols(); ++j) Q(j, j) = 1;
+  multiply_q(Q);
+  return Q;
+}
+
+template <Scalar T>
+void DenseQR<T>::multiply_q(StridedView<T> B, Operation operation) const {
+  check_operand(B);
+  qr::check_right_hand_sides(StridedView<const T>(B), rows());
+  const Lent<T> lent = lend(state_->runtime, B, state_->graph->plan());
+  submit_multiply_q(lent.tiled(), operation);
+  lent.finish();
+}
+
+template <Scalar T>
+void DenseQR<T>::submit_multiply_q(TiledView<T> B, Operation operation) const {
+  check_size("multiply_q", "B", B.rows(), B.cols(), rows(), B.cols());
+  state_->graph->multiply(is_adjoint<T>("multiply_q", operation) ? qr::Product::adjoint_q : qr::Product::q,
+                          B);
+}
+
+template <Scalar T>
+std::optional<Index> DenseQR<T>::dependent_column() const {
+  return find_dependent_column(*state_->graph);
+}
+
+template <Scalar T>
+DenseMatrix<T> DenseQR<T>::solve(StridedView<const T> B, Operation operation) const {
+  const bool adjoint = is_adjoint<T>("solve", operation);
+  qr::check_right_hand_sides(B, adjoint ? cols() : rows());
+  if (const std::optional<Index> column = dependent_column()) {
+    throw InputError(fmt::format(
+        "column {} (counting from 0) depends on those before it; least_squares solves a problem of any rank",
+        *column));
+  }
+  DenseMatrix<T> X = solve_on_views(state_->runtime, *state_->graph, B, adjoint);
+  qr::check_solution(X);
+  return X;
+}
+
+template <Scalar T>
+void DenseQR<T>::submit_solve(TiledView<const T> B, TiledView<T> X, Operation operation) const {
+  const bool adjoint = is_adjoint<T>("solve", operation);
+  if (rows() < cols())
+    throw InputError("solve: the matrix is wide; factorize its adjoint, and solve with that");
+  check_size("solve", "B", B.rows(), B.cols(), adjoint ? cols() : rows(), B.cols());
+  check_size("solve", "X", X.rows(), X.cols(), adjoint ? rows() : cols(), B.cols());
+  adjoint ? state_->graph->solve_adjoint(B, X) : state_->graph->solve(B, X);
+}
+
+template <Scalar T>
+LeastSquares<DenseMatrix<T>> detail::dense_least_squares(Runtime& runtime, StridedView<const T> A,
+                                                         StridedView<const T> B,
+                                                         const DenseQrOptions& options) {
+  qr::check_right_hand_sides(B, A.rows());
+  const Index shorter = std::min(A.rows(), A.cols()), longer = std::max(A.rows(), A.cols());
+  const bool wide = A.rows() < A.cols();
+  Stopwatch stopwatch;
+  std::unique_ptr<QrGraph<T>> graph = factorize(runtime, A, wide, options);
+  LeastSquares<DenseMatrix<T>> solved{
+      {},
+      {.rank = shorter,
+       .ordering = Ordering::natural,
+       .tolerance = qr::default_tolerance<Real<T>>(A.rows(), A.cols()),
+       .transposed = wide,
+       .r_entries = shorter * (shorter + 1) / 2,
+       .flops = Work::of<T>(static_cast<double>(shorter * shorter) * (longer - shorter / 3.0)).flops,
+       .seconds = {.factorize = stopwatch.lap()}}};
+
+  const bool deficient = find_dependent_column(*graph).has_value();
+  if (!deficient) solved.x = solve_on_views(runtime, *graph, B, wide);
+  DenseMatrix<T> residual = compact_copy(B);
+  if (deficient || has_blown_up(*graph, B, solved.x, wide)) {
+    graph.reset();
+    return least_squares(runtime, sparse_copy(A), residual, {.ordering = Ordering::natural});
+  }
+  solved.summary.seconds.solve = stopwatch.lap();
+  Blas<T>(runtime).gemm(Operation::none, Operation::none, -1, A, solved.x, 1, residual);
+  solved.summary.residual_norm = norm<T>(residual.values());
+  return solved;
+}
+
+#define TESSERA_INSTANTIATE(T)                                       \
+  template class DenseQR<T>;                                         \
+  template LeastSquares<DenseMatrix<T>> detail::dense_least_squares( \
+      Runtime&, StridedView<const T>, StridedView<const T>, const DenseQrOptions&);
+TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
+
+}  // namespace tessera

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include <tessera/dense_qr.hpp>
+
+#include "codelets/qr/tiling.hpp"
+
+namespace tessera::dense {
+
+/// One task's share of one panel of a front. A *leaf* is a front of consecutive rows of A, and leaves its
+/// triangle in its first tile rows. A *merge* is a front of two such triangles, and leaves its own in the
+/// first.
+struct Elimination {
+  qr::PanelPart part;
+  /// The tile rows of A where the front starts, and where a merge's second triangle does.
+  Index top = 0;
+  std::optional<Index> second{};
+  /// About how many tasks must run one after another before this one.
+  Index depth = 0;
+
+  /// The tile row of A that is row i of the front.
+  Index tile_row(Index i) const {
+    return second && i >= part.tiling.panels() ? *second + i - part.tiling.panels() : top + i;
+  }
+};
+
+struct QrPlan {
+  /// `line` entries fill a cache line. The workers decide only how tasks are grouped and memory is reused.
+  QrPlan(Index rows, Index cols, Index line, const DenseQrOptions& options, int workers);
+
+  Index rows;
+  Index cols;
+  Index tile;
+  /// The staircases of a leaf and of a merge.
+  std::vector<Index32> full_stair;
+  std::vector<Index32> merge_stair;
+  /// In an order that they can run in.
+  std::vector<Elimination> eliminations;
+
+  /// For each tile row of A, where it lies in the working copy. Rows under a leaf's triangle are finished
+  /// with once they are eliminated, so they take turns in a few places, which stay in the cache.
+  std::vector<Index> slot_of;
+  Index slots = 0;
+};
+
+}  // namespace tessera::dense
