@@ -110,9 +110,12 @@ void LineReader::normalize_line_ends(std::size_t first) {
   end_ = kept;
 }
 
+std::string LineReader::message_at(Index line, std::string_view text) const {
+  return line > 0 ? fmt::format("{}:{}: {}", name_, line, text) : fmt::format("{}: {}", name_, text);
+}
+
 void LineReader::fail_at(Index line, std::string_view cause) const {
-  throw InputError(line > 0 ? fmt::format("{}:{}: {}", name_, line, cause)
-                            : fmt::format("{}: {}", name_, cause));
+  throw InputError(message_at(line, cause));
 }
 
 void LineReader::require_memory(double bytes) const {

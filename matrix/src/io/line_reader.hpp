@@ -28,6 +28,8 @@ class LineReader {
   /// Of the line last given, counted from 1.
   Index line_number() const { return line_number_; }
 
+  /// "path:line: text", or "path: text" for line 0.
+  std::string message_at(Index line, std::string_view text) const;
   /// These throw InputError as "path:line: cause".
   [[noreturn]] void fail(std::string_view cause) const { fail_at(line_number_, cause); }
   [[noreturn]] void fail_at(Index line, std::string_view cause) const;

@@ -1,25 +1,13 @@
 #include "plain_column.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/core.h>
 
 namespace tessera::io {
 namespace {
 
-/// What spreadsheets and data frames write for a missing number. Taking one of these for a comment or a
-/// heading would move every later number up a row.
-bool marks_missing_value(std::string_view cell) {
-  constexpr std::array<std::string_view, 13> marks = {"na",     "n/a",     "null",    "none",  "missing",
-                                                      "#n/a",   "#div/0!", "#value!", "#ref!", "#num!",
-                                                      "#name?", "#null!",  "#spill!"};
-  return std::any_of(marks.begin(), marks.end(), [&](std::string_view mark) {
-    return std::equal(mark.begin(), mark.end(), cell.begin(), cell.end(),
-                      [](char a, char b) { return a == to_lower(b); });
-  });
-}
-
+/// Taking a missing value for a comment or a heading would move every later number up a row.
 bool is_comment(std::string_view line) {
   return (line.front() == '#' || line.front() == '%') && !marks_missing_value(line);
 }

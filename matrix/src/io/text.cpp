@@ -62,6 +62,18 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
+bool same_letters(std::string_view text, std::string_view word) {
+  return std::ranges::equal(text, word, {}, to_lower);
+}
+
+bool marks_missing_value(std::string_view cell) {
+  static constexpr auto marks = std::to_array<std::string_view>(
+      {"na",    "n/a",    "<na>",    "null",    "none",     "missing", "#n/a",    "#n/a n/a",
+       "#na",   "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan", "#div/0!", "#value!", "#ref!",
+       "#num!", "#name?", "#null!",  "#spill!", "#calc!",   "#error!"});
+  return std::ranges::any_of(marks, [&](std::string_view mark) { return same_letters(cell, mark); });
+}
+
 std::string printable(std::string_view path) {
   return escape(path, true);
 }

@@ -48,6 +48,12 @@ std::string_view take_line(std::string_view& text);
 
 std::string lower_case(std::string_view text);
 
+/// Whether the text is this word, which is in lower case, in any case.
+bool same_letters(std::string_view text, std::string_view word);
+
+/// Whether it is what a spreadsheet or a data frame writes for a missing number, other than NaN.
+bool marks_missing_value(std::string_view cell);
+
 /// A path for a one-line message: control characters are escaped.
 std::string printable(std::string_view path);
 
