@@ -23,6 +23,7 @@ endfunction()
 
 tessera_find_library(amd amd.h)
 tessera_find_library(colamd colamd.h)
+tessera_find_library(csv csv.h)
 tessera_find_library(metis metis.h)
 if(TESSERA_TESTS)
   tessera_find_library(lapacke lapacke.h)

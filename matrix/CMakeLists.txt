@@ -4,6 +4,9 @@ add_library(tessera_matrix STATIC
   src/error.cpp
   src/generate.cpp
   src/io/assembly.cpp
+  src/io/csv_parser.cpp
+  src/io/csv_reader.cpp
+  src/io/csv_writer.cpp
   src/io/file_writer.cpp
   src/io/fortran.cpp
   src/io/header.cpp
@@ -13,9 +16,13 @@ add_library(tessera_matrix STATIC
   src/io/output_file.cpp
   src/io/plain_column.cpp
   src/io/rutherford_boeing.cpp
+  src/io/table_body.cpp
+  src/io/table_cell.cpp
+  src/io/table_file.cpp
+  src/io/table_layout.cpp
   src/io/text.cpp
   src/sparse.cpp
   src/sparse_format.cpp)
 target_include_directories(tessera_matrix PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(tessera_matrix PUBLIC cxx_std_20)
-target_link_libraries(tessera_matrix PRIVATE ZLIB::ZLIB fmt::fmt)
+target_link_libraries(tessera_matrix PRIVATE ZLIB::ZLIB external::csv fmt::fmt)

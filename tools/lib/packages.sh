@@ -12,7 +12,7 @@ packages_for() {
   case $1 in
     run)
       echo g++ make cmake ninja-build pkg-config libhwloc-dev libopenblas-pthread-dev \
-        libsuitesparse-dev libmetis-dev libspdlog-dev libcli11-dev nlohmann-json3-dev zlib1g-dev
+        libsuitesparse-dev libmetis-dev libspdlog-dev libcli11-dev libcsv-dev nlohmann-json3-dev zlib1g-dev
       ;;
     test) echo libgtest-dev libgmock-dev liblapacke-dev ;;
     bench) echo librsb-dev libeigen3-dev ;;

@@ -50,7 +50,7 @@ DenseMatrix<T> read_dense(const std::filesystem::path& path, const ReadOptions& 
   return MatrixFile(path, options).read_dense<T>();
 }
 
-/// A file to be written, as Matrix Market unless it is text, and gzipped if its name ends in ".gz". Construct
+/// A file to be written, as Matrix Market, CSV or text, and gzipped if its name ends in ".gz". Construct
 /// it before the work whose result it is to hold, so that a bad path costs nothing.
 class OutputFile {
  public:
@@ -63,6 +63,10 @@ class OutputFile {
   void write(SparseView<T> A) const;
   template <Scalar T>
   void write(MatrixView<const T> A) const;
+  /// The same as CSV, with a name before each row and above each column, and an empty cell for NaN. A name
+  /// that a spreadsheet would take for a formula gets an apostrophe before it.
+  void write_csv(MatrixView<const double> A, std::span<const std::string> row_names,
+                 std::span<const std::string> column_names) const;
   /// The same for any text.
   void write_text(std::string_view text) const;
 
