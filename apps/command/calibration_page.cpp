@@ -7,26 +7,19 @@
 
 #include <tessera/error.hpp>
 
+#include "page.hpp"
+
 namespace tessera::command {
 namespace {
 
-constexpr std::string_view head = R"(<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Tessera calibration</title>
-<style>
-:root { color-scheme: light dark; --ink: #1c2330; --page: #fff; --faint: #dde1e8; --cache: #0b62c4; --memory: #c2510c }
-@media (prefers-color-scheme: dark) {
-  :root { --ink: #dfe3ea; --page: #14171c; --faint: #343a45; --cache: #6cb2ff; --memory: #ffa062 }
-}
-body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--page); margin: 2em auto; max-width: 1400px; padding: 0 1em }
-p { max-width: 60em }
+constexpr std::string_view style = R"(
+:root { --cache: #0b62c4; --memory: #c2510c }
+@media (prefers-color-scheme: dark) { :root { --cache: #6cb2ff; --memory: #ffa062 } }
 section { display: grid; grid-template-columns: repeat(auto-fill, minmax(200px, 1fr)); gap: 1em }
 figure { margin: 0 } figcaption { font-weight: 600; overflow-wrap: anywhere }
 svg text { font-size: 10px; fill: var(--ink) } svg line { stroke: var(--faint) }
 polyline { fill: none; stroke: currentColor; stroke-width: 1.5 } circle { fill: currentColor }
 circle.useful { fill: none; stroke: currentColor } .cache { color: var(--cache) } .memory { color: var(--memory) }
-</style></head><body>
-<h1>Tessera calibration</h1>
 )";
 
 constexpr std::string_view legend =
@@ -36,14 +29,6 @@ entries in a row. Twice the rate is Gflop/s for one real vector. <b class="cache
 where padding makes them differ, and lines are the fits of <i>a + b / (c + entries)</i>; a level line is a fit that
 fell back to a constant. Point at a dot or a line for its figures.</p>
 )";
-
-std::string escaped(std::string_view text) {
-  std::string html;
-  for (const char c : text)
-    html += std::string_view("<>&\"'").find(c) == std::string_view::npos ? std::string(1, c)
-                                                                         : fmt::format("&#{};", int{c});
-  return html;
-}
 
 struct Series {
   std::string name;
@@ -135,11 +120,11 @@ std::string calibration_page(const Profile& profile) {
     sections[{parts[3] == "conversion", fmt::format("{}, {}: {}", parts[0], parts[1], parts[3])}][parts[2]]
         .push_back({name, &entry});
   }
-  std::string html =
-      fmt::format("{}<p>{}, with {} of last-level cache.</p>\n{}", head, escaped(profile.hardware().cpu),
-                  format_bytes(static_cast<double>(profile.hardware().cache_bytes)), legend);
+  std::string html = fmt::format("{}<p>{}, with {} of last-level cache.</p>\n{}",
+                                 page_start("Tessera calibration", style), escaped(profile.hardware().cpu),
+                                 format_bytes(static_cast<double>(profile.hardware().cache_bytes)), legend);
   for (const auto& [key, figures] : sections) html += section(key.second, figures);
-  return html + "</body></html>\n";
+  return html.append(page_end);
 }
 
 }  // namespace tessera::command
