@@ -23,6 +23,14 @@ inline std::optional<OutputFile> open_output(const std::optional<std::string>& p
   return OutputFile(*path);
 }
 
+/// The same for all the names of a file, even of one that does not exist yet.
+inline std::filesystem::path destination_of(std::filesystem::path path) {
+  constexpr int most_links = 40;
+  for (int k = 0; k < most_links && std::filesystem::is_symlink(path); ++k)
+    path = path.parent_path() / std::filesystem::read_symlink(path);
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+}
+
 /// Calls run with a zero of the scalar type that the files and --precision ask for.
 template <class Run>
 auto in_scalar_type(bool complex, const std::string& precision, Run run) {

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 namespace tessera::command {
-namespace {
 
 bool is_standard_output(const std::string& path) {
   struct stat file {};
@@ -13,8 +12,6 @@ bool is_standard_output(const std::string& path) {
   return stat(path.c_str(), &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
          file.st_dev == output.st_dev && file.st_ino == output.st_ino && !S_ISCHR(file.st_mode);
 }
-
-}  // namespace
 
 void print_error(std::string message) {
   std::ranges::replace_if(

@@ -18,6 +18,9 @@ struct Report {  // NOLINT(bugprone-exception-escape): the JSON library allocate
   void print(bool as_json, const std::string& output_path = {}) const;
 };
 
+/// Whether the path is the file or pipe that standard output goes to.
+bool is_standard_output(const std::string& path);
+
 /// One line on standard error, after the command's name.
 void print_error(std::string message);
 
