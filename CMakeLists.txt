@@ -41,6 +41,7 @@ add_library(tessera::tessera ALIAS tessera)
 target_link_libraries(tessera INTERFACE tessera_scheduler)
 target_compile_features(tessera INTERFACE cxx_std_20)
 
+add_subdirectory(catalogue)
 add_subdirectory(apps)
 if(TESSERA_BENCHMARKS)
   add_subdirectory(tools/benchmarks)

@@ -1,12 +1,20 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(tessera_command
-  command/calibrate.cpp command/calibration_page.cpp command/generate.cpp command/info.cpp command/main.cpp
-  command/multiply.cpp command/report.cpp command/solve.cpp)
+  command/bench.cpp command/calibrate.cpp command/calibration_page.cpp command/check.cpp command/correlate.cpp
+  command/explain.cpp command/generate.cpp command/heatmap_page.cpp command/info.cpp command/main.cpp
+  command/multiply.cpp command/report.cpp command/selection.cpp command/solve.cpp)
 set_target_properties(tessera_command PROPERTIES OUTPUT_NAME tessera)
-target_link_libraries(tessera_command PRIVATE tessera::tessera CLI11::CLI11 nlohmann_json::nlohmann_json fmt::fmt)
+target_link_libraries(tessera_command PRIVATE tessera::catalogue CLI11::CLI11 nlohmann_json::nlohmann_json fmt::fmt)
 # Optimising the argument parser would only lengthen the first build.
 target_compile_options(tessera_command PRIVATE -O0)
+target_precompile_headers(tessera_command PRIVATE <CLI/CLI.hpp> <fmt/format.h> <nlohmann/json.hpp>)
+
+set(TESSERA_PROGRAM "" CACHE FILEPATH "A source file to build against the library, as the target tessera_program")
+if(EXISTS "${TESSERA_PROGRAM}")
+  add_executable(tessera_program EXCLUDE_FROM_ALL ${TESSERA_PROGRAM})
+  target_link_libraries(tessera_program PRIVATE tessera::catalogue)
+endif()
 
 if(TESSERA_TESTS)
   add_executable(example_cholesky examples/cholesky.cpp)

@@ -9,10 +9,15 @@ namespace tessera::command {
 // Each adds its subcommand, which runs when parsing finishes and reports failure by throwing.
 void add_solve(CLI::App& app);
 void add_multiply(CLI::App& app);
+void add_correlate(CLI::App& app);
 void add_calibrate(CLI::App& app);
+void add_check(CLI::App& app);
+void add_bench(CLI::App& app);
+void add_explain(CLI::App& app);
 void add_generate(CLI::App& app);
 void add_info(CLI::App& app);
 
+void add_worker_options(CLI::App& command, RuntimeOptions& runtime);
 /// The options of every command that computes with matrices from files.
 void add_arithmetic_options(CLI::App& command, RuntimeOptions& runtime, std::string& precision);
 

@@ -245,8 +245,7 @@ void add_correlate(CLI::App& app) {
   correlate.add_option("--heatmap", arguments->heatmap, "Draw the correlations, as HTML")->type_name("FILE");
   correlate.add_flag("--polybench", arguments->polybench,
                      "Deviations divide by n, and one of at most 0.1 counts as 1");
-  correlate.add_option("--threads", arguments->runtime.threads, "CPU workers; by default one for each core");
-  correlate.add_option("--gpus", arguments->runtime.gpus, "GPUs; by default all, in a build with CUDA");
+  add_worker_options(correlate, arguments->runtime);
   correlate.add_option("--tile", arguments->correlation.tile_size,
                        "Columns in a tile; by default to suit the table");
   correlate.add_option("--block", arguments->correlation.block_rows,

@@ -23,7 +23,11 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   tessera::command::add_solve(app);
   tessera::command::add_multiply(app);
+  tessera::command::add_correlate(app);
   tessera::command::add_calibrate(app);
+  tessera::command::add_check(app);
+  tessera::command::add_bench(app);
+  tessera::command::add_explain(app);
   tessera::command::add_generate(app);
   tessera::command::add_info(app);
   try {
@@ -32,7 +36,8 @@ int run(int argc, char** argv) {
     return app.exit(request);
   }
   if (app.get_subcommands().empty())
-    throw CLI::RequiredError("a command (solve, multiply, calibrate, generate or info)");
+    throw CLI::RequiredError(
+        "a command (solve, multiply, correlate, calibrate, check, bench, explain, generate or info)");
   return std::fflush(stdout) == 0 ? 0 : fail(job_failed, "cannot write to standard output");
 }
 
@@ -43,6 +48,10 @@ void tessera::command::add_arithmetic_options(CLI::App& command, RuntimeOptions&
   command.add_option("--precision", precision, "Of the arithmetic")
       ->check(CLI::IsMember({"double", "single"}))
       ->capture_default_str();
+  add_worker_options(command, runtime);
+}
+
+void tessera::command::add_worker_options(CLI::App& command, RuntimeOptions& runtime) {
   command.add_option("--threads", runtime.threads, "CPU workers; by default one for each core");
   command.add_option("--gpus", runtime.gpus, "GPUs; by default all, in a build with CUDA");
 }

@@ -10,3 +10,4 @@
 #include <tessera/runtime.hpp>
 #include <tessera/sparse_operator.hpp>
 #include <tessera/sparse_qr.hpp>
+#include <tessera/table.hpp>

@@ -1,0 +1,57 @@
+#include <fmt/format.h>
+
+#include "commands.hpp"
+#include "selection.hpp"
+
+namespace tessera::command {
+namespace {
+
+struct Arguments {
+  Selection selection;
+  Index cold = 1;
+  Index iterations = 5;
+};
+
+void run(const Arguments& arguments) {
+  const Selection& selection = arguments.selection;
+  const catalogue::Routine& routine = catalogue::find_routine(selection.operation);
+  const std::vector<catalogue::Arguments> calls = catalogue::calls(routine, selection.constraints());
+  Runtime runtime(selection.runtime);
+  for (const catalogue::Arguments& call : calls) {
+    catalogue::Outcome outcome = catalogue::time(
+        runtime, routine, call, arguments.cold + arguments.iterations, selection.chosen_device());
+    require_success(routine, call, outcome);
+    if (&call == calls.data()) {
+      fmt::print("operation");
+      for (const auto& [name, value] : call) fmt::print(",{}", name);
+      fmt::print(",threads,gpus,first_seconds,least_seconds,seconds,gflops,gbytes_per_second,error\n");
+    }
+    const double first = outcome.seconds.front();
+    const std::span<double> timed = std::span(outcome.seconds).subspan(arguments.cold);
+    std::ranges::sort(timed);
+    const double median = (timed[(timed.size() - 1) / 2] + timed[timed.size() / 2]) / 2;
+    fmt::print("{}", routine.name);
+    for (const auto& [name, value] : call) fmt::print(",{}", value);
+    fmt::print(",{},{},{:.4g},{:.4g},{:.4g},{:.4g},{:.4g},{:.2g}\n", runtime.machine().threads,
+               runtime.machine().gpus, first, timed.front(), median, outcome.work.flops / median / 1e9,
+               outcome.work.bytes / median / 1e9, outcome.error);
+    std::fflush(stdout);
+  }
+}
+
+}  // namespace
+
+void add_bench(CLI::App& app) {
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& bench = *app.add_subcommand("bench", "Time an operation, and print CSV");
+  arguments->selection.add_options(bench, true);
+  bench.add_option("--cold", arguments->cold, "Runs that warm up, before the timed ones")
+      ->check(CLI::Range(0, 1'000'000))
+      ->capture_default_str();
+  bench.add_option("--iterations", arguments->iterations, "Timed runs")
+      ->check(CLI::Range(1, 1'000'000))
+      ->capture_default_str();
+  bench.callback([arguments] { run(*arguments); });
+}
+
+}  // namespace tessera::command

@@ -1,0 +1,17 @@
+add_library(tessera_catalogue STATIC operand.cpp options.cpp program.cpp routines.cpp trial.cpp)
+add_library(tessera::catalogue ALIAS tessera_catalogue)
+target_include_directories(tessera_catalogue PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tessera_catalogue PUBLIC tessera::tessera PRIVATE tessera_codelets fmt::fmt)
+# None of it is timed, so more would only lengthen the first build.
+target_compile_options(tessera_catalogue PRIVATE $<$<CONFIG:Release>:-O1>)
+
+# The routines' files are also kept as text, from which standalone programs are written.
+file(GLOB routine_files CONFIGURE_DEPENDS routines/*.hpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${routine_files})
+set(sources "")
+foreach(path ${routine_files})
+  cmake_path(GET path STEM name)
+  file(READ ${path} text)
+  string(APPEND sources "constexpr std::string_view ${name} = R\"source(${text})source\";\n")
+endforeach()
+file(CONFIGURE OUTPUT routine_sources.inc CONTENT "namespace sources {\n@sources@}\n" @ONLY)

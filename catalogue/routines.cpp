@@ -1,0 +1,48 @@
+#include <fmt/format.h>
+
+#include "catalogue/routines/correlation.hpp"
+#include "catalogue/routines/dense_qr.hpp"
+#include "catalogue/routines/general.hpp"
+#include "catalogue/routines/rotations.hpp"
+#include "catalogue/routines/sparse.hpp"
+#include "catalogue/routines/symmetric.hpp"
+#include "catalogue/routines/triangular.hpp"
+#include "catalogue/routines/vectors.hpp"
+#include "codelets/catalogue.hpp"
+#include "routine_sources.inc"
+
+namespace tessera::catalogue {
+
+const std::vector<Routine>& routines() {
+  static const std::vector<Routine> all = [] {
+    std::vector<Routine> list;
+    const auto add = [&](std::string_view source, std::initializer_list<Routine> defined_there) {
+      for (const Routine& routine : defined_there) list.emplace_back(routine).source = source;
+    };
+    add(sources::general, {gemm(), gemv()});
+    add(sources::symmetric, {symv(), syrk(), syr2k()});
+    add(sources::triangular, {trmm(), trsm()});
+    add(sources::vectors, {axpy(), scal(), dot(), nrm2()});
+    add(sources::rotations, {rotg(), rot(), rotmg(), rotm()});
+    add(sources::dense_qr, {qr(), lstsq()});
+    add(sources::correlation, {corr()});
+    add(sources::sparse, {spmv(), spconvert(), spnorm(), sptrsv(), spqr()});
+    return list;
+  }();
+  return all;
+}
+
+const Routine& find_routine(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Routine& routine : routines()) {
+    if (routine.name == name) return routine;
+    names.push_back(routine.name);
+  }
+  throw InputError(fmt::format("there is no operation '{}'; there are {}", name, fmt::join(names, ", ")));
+}
+
+std::map<std::string, bool> codelets() {
+  return codelet_catalogue::names();
+}
+
+}  // namespace tessera::catalogue

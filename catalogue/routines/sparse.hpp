@@ -1,0 +1,219 @@
+#pragma once
+
+#include <tessera/trial.hpp>
+
+namespace tessera::catalogue {
+
+inline std::vector<Option> sparse_options(std::vector<std::string> names, std::vector<std::string> matrices) {
+  std::vector<std::string> formats = {"auto"};
+  for (const bool one_triangle : {false, true}) {
+    for (const SparseFormat& format : sparse_formats(false, one_triangle)) formats.push_back(name_of(format));
+  }
+  names.insert(names.begin(), {"matrix", "n"});
+  return options(names,
+                 {{"matrix", Option::Kind::mode, matrices.front(), matrices,
+                   "A Hermitian stencil, a band of blocks, or differences on a grid, with about n columns"},
+                  {"mode", Option::Kind::mode, "view", {"view", "tiled"}, {}},
+                  {"n", Option::Kind::size, "100000", {"1", "9", "26", "50", "101", "150"}, {}},
+                  {"k", Option::Kind::size, "1", {"1", "1", "3", "9"}, {}},
+                  {"block", Option::Kind::choice, "auto", formats, "The sparse format"}});
+}
+
+using Entries = std::vector<Triplet<std::complex<double>>>;
+
+/// A matrix, and its entries as the references take them.
+template <class T>
+SparseMatrix<T> sparse_matrix(const Trial& trial, Entries& entries) {
+  const Index n = std::max<Index>(1, trial.size("n")), seed = trial.size("seed");
+  const bool is_grid = trial.text("matrix") == "grid";
+  const auto side = std::max<Index>(1, std::lround(std::sqrt(is_grid ? n : n / 2)));
+  const std::array<Index, 2> sides = {side, side};
+  const std::size_t limit = trial.runtime().machine().memory_limit / 8;
+  SparseMatrix<T> A = is_grid ? grid_problem<T>(sides, seed, limit)
+                      : trial.text("matrix") == "band"
+                          ? blocked_band<T>({n + seed % 2 * (n / 3), n, 3, 2, 4}, seed, limit)
+                          : stencil_matrix<T>(sides, 2, seed, limit);
+  for (Index j = 0; j < A.cols(); ++j) {
+    for (Index k = 0; k < std::ssize(A.view().column(j)); ++k)
+      entries.push_back({A.view().column(j)[k], j, A.view().column_values(j)[k]});
+  }
+  return A;
+}
+
+/// op(A) X, column after column.
+inline std::vector<Exact> product(const Entries& A, Operation op, Index rows, Index vectors,
+                                  const Trial::Entry& X) {
+  std::vector<Exact> Y(rows * vectors);
+  for (Index v = 0; v < vectors; ++v) {
+    for (const auto& [row, col, value] : A) {
+      Exact& y = Y[(op == Operation::none ? row : col) + v * rows];
+      y = y + Exact(op == Operation::adjoint ? std::conj(value) : value) *
+                  X(op == Operation::none ? col : row, v);
+    }
+  }
+  return Y;
+}
+
+/// At most this many entries are in a row or a column of any of the matrices.
+inline constexpr Index longest_row = 32;
+
+inline std::optional<SparseFormat> sparse_format(const Trial& trial) {
+  if (trial.text("block") == "auto") return std::nullopt;
+  const SparseFormat format = parse_sparse_format(trial.text("block"));
+  Trial::require(!trial.type().complex || format.block_rows == format.block_cols,
+                 "complex blocks are square");
+  Trial::require(!format.one_triangle || trial.text("matrix") == "stencil",
+                 "one triangle needs a symmetric matrix");
+  return format;
+}
+
+inline ProductOptions product_options(const Trial& trial, Index rows) {
+  ProductOptions how{.right_hand_sides = std::max<Index>(1, trial.size("k")),
+                     .operation = trial.operation(),
+                     .format = sparse_format(trial)};
+  if (trial.tile()) how.bands = divide_up(rows, *trial.tile());
+  return how;
+}
+
+/// Times the product, or else the conversion that comes before it.
+inline void run_spmv(Trial& trial, bool converts) {
+  trial.with_type([&]<class T>(T /*zero*/) {
+    Entries entries;
+    const SparseMatrix<T> matrix = sparse_matrix<T>(trial, entries);
+    const Operation op = trial.operation();
+    const ProductOptions how = product_options(trial, matrix.rows());
+    std::optional<SparseOperator<T>> A;
+    const auto convert = [&] { A.emplace(trial.runtime(), matrix, how); };
+    converts ? trial.run(0, convert, 2.0 * matrix.entries() * (sizeof(T) + sizeof(Index32))) : convert();
+
+    const Index k = converts ? 1 : trial.size("k"), m = op == Operation::none ? A->rows() : A->cols();
+    const Operand& X = trial.operand({.name = "X", .rows = A->rows() + A->cols() - m, .cols = k});
+    const Coefficient alpha = converts ? Coefficient{1} : trial.coefficient("alpha"),
+                      beta = trial.coefficient("beta");
+    const Operand& Y =
+        trial.operand({.name = "Y", .rows = m, .cols = k, .output = true, .unread = beta.is_zero()});
+    const auto multiply = [&] {
+      if (!trial.tiled()) return A->multiply(alpha.host<T>(), X.view<T>(), beta.host<T>(), Y.view<T>(), op);
+      auto x = X.owner<T>(), y = Y.owner<T>();
+      A->submit_multiply(alpha.host<T>(), x, beta.host<T>(), y, op);
+    };
+    converts ? multiply() : trial.run(1.0 * matrix.entries() * k, multiply, A->summary().bytes);
+
+    const std::vector<Exact> wanted = product(entries, op, m, k, std::cref(X));
+    trial.expect(Y, longest_row, [&](Index i, Index j) {
+      return alpha * wanted[i + j * m] + scaled(beta, [&] { return Y(i, j); });
+    });
+  });
+}
+
+inline Routine spmv() {
+  return {"spmv", "Y = alpha op(A) X + beta Y, where A is sparse and X has k columns",
+          sparse_options({"mode", "k", "trans-a", "alpha", "beta", "pad", "block"}, {"stencil", "band"}),
+          [](Trial& trial) { run_spmv(trial, false); }};
+}
+
+inline Routine spconvert() {
+  return {"spconvert", "Plans and converts a sparse matrix for products",
+          sparse_options({"block"}, {"stencil", "band"}), [](Trial& trial) { run_spmv(trial, true); }};
+}
+
+inline void run_spnorm(Trial& trial) {
+  Entries entries;
+  std::vector<double> sums;
+  trial.with_type([&]<class T>(T /*zero*/) {
+    const SparseMatrix<T> matrix = sparse_matrix<T>(trial, entries);
+    const SparseOperator<T> A(trial.runtime(), matrix, product_options(trial, matrix.rows()));
+    std::vector<Real<T>> found;
+    trial.run(
+        0.5 * matrix.entries(), [&] { found = A.absolute_row_sums(); }, A.summary().bytes);
+    sums.assign(found.begin(), found.end());
+  });
+
+  std::vector<Exact> wanted(sums.size());
+  for (const auto& [row, col, value] : entries) wanted[row] = wanted[row] + std::abs(value);
+  trial.expect(
+      "the sums", std::ssize(sums), 1, longest_row, [&](Index i, Index /*column*/) { return Exact(sums[i]); },
+      [&](Index i, Index /*column*/) { return wanted[i]; });
+}
+
+inline Routine spnorm() {
+  return {"spnorm", "The absolute row sums of a sparse matrix",
+          sparse_options({"block"}, {"stencil", "band"}), run_spnorm};
+}
+
+inline void run_sptrsv(Trial& trial) {
+  const std::optional<SparseFormat> format = sparse_format(trial);
+  Trial::require(!format || (format->layout == Layout::blocks && !format->one_triangle),
+                 "a triangle is stored in whole blocks");
+  const Operation op = trial.operation();
+  const Index k = trial.size("k");
+  Entries entries;
+  const Operand* X = nullptr;
+  trial.with_type([&]<class T>(T /*zero*/) {
+    const SparseMatrix<T> matrix = sparse_matrix<T>(trial, entries);
+    const SparseTriangle<T> A(trial.runtime(), matrix, trial.triangle(), Diagonal::stored, format);
+    X = &trial.operand({.name = "X", .rows = matrix.rows(), .cols = k, .output = true});
+    auto x = X->owner<T>();
+    trial.run(
+        0.5 * matrix.entries() * k,
+        [&] { trial.tiled() ? A.submit_solve(x, op) : A.solve(X->view<T>(), op); },
+        0.5 * matrix.entries() * sizeof(T));
+  });
+
+  const bool lower = trial.triangle() == Triangle::lower;
+  std::erase_if(entries,
+                [&](const auto& entry) { return lower ? entry.row < entry.col : entry.row > entry.col; });
+  const std::vector<Exact> restored =
+      product(entries, op, X->rows(), k, [&](Index i, Index j) { return X->after(i, j); });
+  trial.expect(
+      "op(A) times the solution", X->rows(), k, longest_row,
+      [&](Index i, Index j) { return restored[i + j * X->rows()]; }, std::cref(*X));
+}
+
+inline Routine sptrsv() {
+  return {"sptrsv", "X = op(A)^-1 X, for a triangle of a sparse matrix",
+          sparse_options({"mode", "k", "triangle", "trans-a", "pad", "block"}, {"stencil"}), run_sptrsv};
+}
+
+inline void run_spqr(Trial& trial) {
+  const Index k = trial.size("k");
+  QrOptions how;
+  if (trial.tile()) how.tile_size = round_up(std::min<Index>(*trial.tile(), 1 << 16), 4);
+  Entries entries;
+  const Operand* B = nullptr;
+  Operand* X = nullptr;
+  trial.with_type([&]<class T>(T /*zero*/) {
+    const SparseMatrix<T> A = sparse_matrix<T>(trial, entries);
+    B = &trial.operand({.name = "B", .rows = A.rows(), .cols = k});
+    X = &trial.operand({.name = "X", .rows = A.cols(), .cols = k, .output = true, .unread = true});
+    const MatrixView<const T> b(B->view<T>().data(), A.rows(), k);
+    // Solving with kept factors is checked, and solving in one call is timed too.
+    SparseQR<T> factors(trial.runtime(), A, how);
+    const DenseMatrix<T> kept = factors.solve(b);
+    trial.run(
+        factors.summary().flops / (is_complex<T> ? 8 : 2),
+        [&] { X->assign(least_squares(trial.runtime(), A, b, how).x); },
+        1.0 * factors.summary().r_entries * sizeof(T));
+    const double largest = norm(kept.values());
+    trial.expect(*X, A.rows(), [&](Index i, Index j) { return Exact(kept(i, j)).among(largest); });
+  });
+
+  // The residual is orthogonal to the columns of A.
+  const Index m = B->rows(), n = X->rows();
+  const std::vector<Exact> fit =
+      product(entries, Operation::none, m, k, [&](Index i, Index j) { return X->after(i, j); });
+  const std::vector<Exact> gradient = product(entries, Operation::adjoint, n, k,
+                                              [&](Index i, Index j) { return (*B)(i, j) - fit[i + j * m]; });
+  long double largest = 0;
+  for (const Exact& entry : gradient) largest = std::max(largest, entry.magnitude);
+  trial.expect(
+      "A' (B - A X)", n, k, m, [&](Index i, Index j) { return gradient[i + j * n].among(largest); },
+      [](Index /*row*/, Index /*column*/) { return Exact(); });
+}
+
+inline Routine spqr() {
+  return {"spqr", "Minimises |A X - B|, where A is sparse and B has k columns",
+          sparse_options({"k"}, {"grid", "stencil"}), run_spqr};
+}
+
+}  // namespace tessera::catalogue
