@@ -25,7 +25,7 @@ tessera_find_library(amd amd.h)
 tessera_find_library(colamd colamd.h)
 tessera_find_library(csv csv.h)
 tessera_find_library(metis metis.h)
-if(TESSERA_TESTS)
+if(TESSERA_TESTS OR TESSERA_BENCHMARKS)
   tessera_find_library(lapacke lapacke.h)
 endif()
 

@@ -30,4 +30,9 @@ if(TESSERA_MKL_ROOT)
     -Wl,${TESSERA_MKL_ROOT}/lib/libmkl_rt.so,-rpath,/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}:${TESSERA_MKL_ROOT}/lib)
 endif()
 
-add_custom_target(benchmarks DEPENDS bench_qr_tessera bench_qr_suitesparse bench_spmv bench_tasks)
+add_executable(bench_dense dense.cpp)
+target_compile_options(bench_dense PRIVATE -O3 -march=native)
+target_link_libraries(bench_dense PRIVATE
+  tessera::tessera fmt::fmt PkgConfig::OpenBLAS external::lapacke OpenMP::OpenMP_CXX)
+
+add_custom_target(benchmarks DEPENDS bench_dense bench_qr_tessera bench_qr_suitesparse bench_spmv bench_tasks)

@@ -6,8 +6,9 @@
 #include <memory>
 #include <numeric>
 
+#include "race.hpp"
+#include "spmv_contender.hpp"
 #include "spmv_problems.hpp"
-#include "spmv_race.hpp"
 
 namespace bench {
 namespace {

@@ -7,7 +7,7 @@ die() {
   exit 1
 }
 
-# packages_for JOB prints the packages of one job: run, test, bench, lint or bundle.
+# packages_for JOB prints the packages of one job: run, test, data, bench, lint or bundle.
 packages_for() {
   case $1 in
     run)
@@ -15,8 +15,9 @@ packages_for() {
         libsuitesparse-dev libmetis-dev libspdlog-dev libcli11-dev libcsv-dev nlohmann-json3-dev zlib1g-dev
       ;;
     test) echo libgtest-dev libgmock-dev liblapacke-dev ;;
-    bench) echo librsb-dev libeigen3-dev ;;
-    lint) echo git jq clang-format clang-tidy shellcheck libomp-dev ;;
+    bench) echo librsb-dev libeigen3-dev liblapacke-dev python3-numpy time ;;
+    data) echo python3-pandas ;;
+    lint) echo git jq clang-format clang-tidy shellcheck libomp-dev flake8 mypy ;;
     bundle) echo patchelf ;;
     *) die "unknown job '$1'" ;;
   esac
