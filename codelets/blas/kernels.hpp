@@ -64,14 +64,19 @@ struct CopyKernel {
         return (copying.conjugated ? cuda::adjoint_of(source(i, left + c)) : source(i, left + c)) *
                factors[c];
       };
-      const bool whole = left + width <= source.cols && bottom - 1 - left <= copying.last_diagonal;
-      for (Index i = top + block.thread(); i < bottom; i += Block::threads) {
-        if (whole) {
+      const auto copy_whole_rows = [&](Index step) {
+        for (Index i = top + block.thread(); i < bottom; i += Block::threads) {
           N row[width];
           for (int c = 0; c < width; ++c) row[c] = entry(i, c);
-          for (int c = 0; c < width; ++c) target(i, left + c) = row[c];
-          continue;
+          for (int c = 0; c < width; ++c) (&target(i, left))[c * step] = row[c];
         }
+      };
+      if (left + width <= source.cols && bottom - 1 - left <= copying.last_diagonal) {
+        // With a constant step the addresses fit in registers.
+        target.col_step == 1 ? copy_whole_rows(1) : copy_whole_rows(target.col_step);
+        continue;
+      }
+      for (Index i = top + block.thread(); i < bottom; i += Block::threads) {
         for (int c = 0; c < width && left + c < target.cols; ++c)
           target(i, left + c) =
               left + c < source.cols && i - left - c <= copying.last_diagonal ? entry(i, c) : N{};

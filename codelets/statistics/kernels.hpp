@@ -40,11 +40,12 @@ struct MomentsKernel {
     const Index j = block.index();
     Index first = 0;
     while (first + 1 < X.rows && is_missing(skips, X(first, j))) ++first;
-    return measure(X(first, j), [&](auto term) {
+    const auto sum = [&](auto term) {
       return cuda::reduce(
           block, X.rows, [&](Index i) { return is_missing(skips, X(i, j)) ? Sums{} : term(X(i, j)); },
           [](Sums a, Sums b) { return a + b; });
-    });
+    };
+    return measure(skips ? sum([](double /*value*/) { return Sums{1, 0}; }).first : X.rows, X(first, j), sum);
   }
 };
 
@@ -170,17 +171,17 @@ struct PairsKernel {
         i, j, [](Presence a, Presence b) { return b & ~a; }, &y.values(0, j), y.values.row_step, pair.y);
     if (pair.x.count == 0) return {};
     if (pair.x.squares < x.moments(i).squares / 8 || pair.y.squares < y.moments(j).squares / 8)
-      return afresh(i, j);
+      return afresh(i, j, pair.x.count);
     pair.products -= x_sum * y_sum / pair.x.count;
     return pair;
   }
 
-  TESSERA_DEVICE PairMoments afresh(Index i, Index j) const {
+  TESSERA_DEVICE PairMoments afresh(Index i, Index j, double count) const {
     const auto both = [](Presence a, Presence b) { return a & b; };
     Index shared_row = 0;
     for_each_row(i, j, both, [&](Index row) { shared_row = row; });
     const auto moments_of = [&](const Entries<const T>& values, Index column) {
-      return measure(values(shared_row, column), [&](auto term) {
+      return measure(count, values(shared_row, column), [&](auto term) {
         Sums sums{};
         for_each_row(i, j, both, [&](Index row) { sums = sums + term(values(row, column)); });
         return sums;

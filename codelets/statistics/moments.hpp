@@ -71,26 +71,22 @@ TESSERA_SHARED PairMoments merged(const PairMoments& a, const PairMoments& b) {
 struct Sums {
   double first;
   double second;
-  double largest;
 
-  friend TESSERA_SHARED Sums operator+(Sums a, Sums b) {
-    return {a.first + b.first, a.second + b.second, a.largest > b.largest ? a.largest : b.largest};
-  }
+  friend TESSERA_SHARED Sums operator+(Sums a, Sums b) { return {a.first + b.first, a.second + b.second}; }
 };
 
 /// Two passes, of which the second corrects the mean. `start` is one of the values, and sum(term) adds up
 /// term(value) over all of them.
 template <class Sum>
-TESSERA_DEVICE Moments measure(double start, Sum sum) {
-  const Sums rough = sum([=](double value) { return Sums{1, value - start, std::fabs(value - start)}; });
-  const double count = rough.first;
+TESSERA_DEVICE Moments measure(double count, double start, Sum sum) {
   if (count == 0) return {};
-  const double origin = start + rough.second / count;
-  const double unit = unit_for(rough.largest);
+  const Sums rough = sum([=](double value) { return Sums{value - start, std::fabs(value - start)}; });
+  const double origin = start + rough.first / count;
+  const double unit = unit_for(rough.second / count);
   const double per_unit = 1 / unit;
   const Sums fine = sum([=](double value) {
     const double deviation = (value - origin) * per_unit;
-    return Sums{deviation, deviation * deviation, 0};
+    return Sums{deviation, deviation * deviation};
   });
   return {count, origin, fine.first / count * unit, unit, fine.second - fine.first * fine.first / count};
 }
