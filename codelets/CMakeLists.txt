@@ -22,10 +22,16 @@ endfunction()
 set_source_files_properties(blas/codelets.cpp sparse/product.cpp statistics/codelets.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
-tessera_add_kernels(portable 32)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  tessera_add_kernels(avx2 32 -mavx2 -mfma)
-  tessera_add_kernels(avx512 64 -mavx2 -mfma -mavx512f)
+if(TESSERA_SANITIZE)
+  # Instrumenting one copy takes minutes, and all come from one source.
+  tessera_add_kernels(portable 32 -march=native)
+else()
+  tessera_add_kernels(portable 32)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    tessera_add_kernels(avx2 32 -mavx2 -mfma)
+    tessera_add_kernels(avx512 64 -mavx2 -mfma -mavx512f)
+    set_source_files_properties(qr/kernels.cpp sparse/kernels.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_WIDE_KERNELS)
+  endif()
 endif()
 
 if(TESSERA_CUDA)

@@ -9,6 +9,11 @@
 
 #include "codelets/workers.hpp"
 
+// A test puts a stand-in for a GPU here.
+#ifndef TESSERA_HOST_WORKER
+#define TESSERA_HOST_WORKER CpuWorker()
+#endif
+
 namespace tessera::codelet_catalogue {
 
 void enter(const std::string& name, bool has_cuda_body);
@@ -50,7 +55,7 @@ inline constexpr auto no_arithmetic = [](const auto&...) { return Work{}; };
 /// Body::name and Body::work(parameters...).
 template <class Body>
 auto entry() {
-  const auto cpu = [](const auto&... parameters) { Body::run(CpuWorker(), parameters...); };
+  const auto cpu = [](const auto&... parameters) { Body::run(TESSERA_HOST_WORKER, parameters...); };
   const auto work = [](const auto&... parameters) { return Body::work(parameters...); };
 #ifdef TESSERA_WITH_CUDA
   return entry(Body::name, cpu, work, [](CudaContext& gpu, const auto&... parameters) {

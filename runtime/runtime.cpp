@@ -52,7 +52,9 @@ std::size_t Task::add_scratch(Index count, std::size_t element_bytes) {
   if (const auto limit = static_cast<double>(engine->machine().memory_limit); bytes > limit) {
     throw MemoryError(fmt::format("the scratch space of task '{}'", name()), bytes, limit);
   }
-  return std::exchange(scratch_bytes, scratch_bytes + round_up(count * element_bytes, MemoryPool::alignment));
+  const std::size_t offset = round_up(scratch_bytes, MemoryPool::alignment);
+  scratch_bytes = offset + count * element_bytes;
+  return offset;
 }
 
 Index Submission::add_reduction(std::span<const DatumPointer> target, std::unique_ptr<Task> combine) {

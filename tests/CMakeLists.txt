@@ -10,6 +10,8 @@ function(tessera_test_program name)
   target_compile_options(${name} PRIVATE -O0)
 endfunction()
 
+set(separate_memories "TESSERA_TEST_THREADS=2;STARPU_USE_NUMA=1;HWLOC_SYNTHETIC=package:2 [numa(memory=4GB)] core:1 pu:1")
+
 # Runs a program with 1, 2 and 8 workers, and with workers on two memory nodes. There a task gets a copy of
 # its data, as on a GPU, so a wrong access mode or a missing transfer shows.
 function(tessera_test_on_workers name)
@@ -18,17 +20,16 @@ function(tessera_test_on_workers name)
     set_tests_properties(${name}.${threads}_workers PROPERTIES ENVIRONMENT TESSERA_TEST_THREADS=${threads})
   endforeach()
   add_test(NAME ${name}.separate_memories COMMAND ${ARGN})
-  set_tests_properties(${name}.separate_memories PROPERTIES ENVIRONMENT
-    "TESSERA_TEST_THREADS=2;STARPU_USE_NUMA=1;HWLOC_SYNTHETIC=package:2 [numa(memory=4GB)] core:1 pu:1")
+  set_tests_properties(${name}.separate_memories PROPERTIES ENVIRONMENT "${separate_memories}")
 endfunction()
 
 tessera_test_program(matrix_tests
-  SOURCES matrix/matrix_test.cpp matrix/read_test.cpp matrix/write_test.cpp
+  SOURCES matrix/matrix_test.cpp matrix/read_test.cpp matrix/table_test.cpp matrix/write_test.cpp
   LIBRARIES tessera_matrix ZLIB::ZLIB)
 add_test(NAME matrix COMMAND matrix_tests)
 
 tessera_test_program(runtime_tests
-  SOURCES runtime/graph_test.cpp runtime/model_test.cpp runtime/resources_test.cpp
+  SOURCES runtime/graph_test.cpp runtime/model_test.cpp runtime/resources_test.cpp runtime/views_test.cpp
   LIBRARIES tessera_runtime PkgConfig::hwloc PkgConfig::OpenBLAS spdlog::spdlog)
 tessera_test_on_workers(runtime runtime_tests)
 
@@ -41,9 +42,16 @@ if(TESSERA_CUDA)
 endif()
 add_test(NAME codelets COMMAND codelet_tests)
 
+tessera_test_program(gpu_body_tests SOURCES codelets/gpu_bodies_test.cpp LIBRARIES tessera::catalogue)
+add_test(NAME codelets.gpu_bodies COMMAND gpu_body_tests)
+
+add_library(dense_reference STATIC support/dense_reference.cpp)
+target_include_directories(dense_reference PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(dense_reference PUBLIC tessera_matrix PRIVATE external::lapacke PkgConfig::OpenBLAS)
+
 tessera_test_program(qr_tests
-  SOURCES scheduler/qr_cases_test.cpp scheduler/qr_property_test.cpp support/dense_reference.cpp
-  LIBRARIES tessera::tessera external::lapacke PkgConfig::OpenBLAS)
+  SOURCES scheduler/qr_cases_test.cpp scheduler/qr_property_test.cpp
+  LIBRARIES tessera::tessera dense_reference)
 tessera_test_on_workers(qr qr_tests --gtest_filter=-SparseQrData.*)
 add_test(NAME qr.real_matrices COMMAND qr_tests --gtest_filter=SparseQrData.*)
 set_tests_properties(qr.real_matrices PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED" LABELS large)
@@ -53,13 +61,39 @@ tessera_test_program(product_tests
   LIBRARIES tessera::tessera)
 tessera_test_on_workers(product product_tests)
 
+tessera_test_program(dense_tests
+  SOURCES scheduler/blas_test.cpp scheduler/correlation_test.cpp scheduler/dense_qr_test.cpp
+  LIBRARIES tessera::catalogue dense_reference)
+tessera_test_on_workers(dense dense_tests --gtest_filter=-DenseQrData.*)
+add_test(NAME dense.certified_digits COMMAND dense_tests --gtest_filter=DenseQrData.*)
+add_test(NAME correlate.pandas
+  COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/apps/pandas_test.py $<TARGET_FILE:tessera_command>)
+set_tests_properties(dense.certified_digits correlate.pandas PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED")
+
+add_test(NAME check COMMAND tessera_command check)
+add_test(NAME check.separate_memories COMMAND tessera_command check --threads 2)
+set_tests_properties(check.separate_memories PROPERTIES ENVIRONMENT "${separate_memories}")
+
+add_custom_command(OUTPUT emitted.cpp DEPENDS tessera_command
+  COMMAND tessera_command explain trsm --type complex-double --m 21 --n 13 --side right --tile 8 --emit emitted.cpp)
+add_executable(emitted_program emitted.cpp)
+target_link_libraries(emitted_program PRIVATE tessera::catalogue)
+target_compile_options(emitted_program PRIVATE -O0)
+add_test(NAME explain.emitted_program COMMAND emitted_program)
+
+add_library(wrong_kernels MODULE support/wrong_kernels.cpp)
+set_target_properties(wrong_kernels PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_link_libraries(wrong_kernels PRIVATE ${CMAKE_DL_LIBS})
+target_include_directories(wrong_kernels SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
+
 tessera_test_program(command_tests
-  SOURCES apps/command_test.cpp apps/product_commands_test.cpp
+  SOURCES apps/catalogue_commands_test.cpp apps/command_test.cpp apps/correlate_command_test.cpp
+  apps/product_commands_test.cpp
   LIBRARIES tessera_matrix nlohmann_json::nlohmann_json)
-add_dependencies(command_tests tessera_command)
+add_dependencies(command_tests tessera_command wrong_kernels)
 add_test(NAME command COMMAND command_tests)
 
-foreach(name cholesky conjugate_gradient least_squares stencil)
+foreach(name cholesky conjugate_gradient least_squares own_operation stencil)
   add_test(NAME example.${name} COMMAND example_${name})
 endforeach()
 

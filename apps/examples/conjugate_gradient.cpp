@@ -3,24 +3,15 @@
 
 #include <cmath>
 #include <cstdio>
-#include <numeric>
 
 #include <tessera/tessera.hpp>
 
 using tessera::In;
 using tessera::Index;
 using tessera::InOut;
-using tessera::Out;
 using Vector = tessera::Vector<double>;
 
 int main(int argc, char** argv) try {
-  const tessera::Codelet add_products("add_products", [](In<double> u, In<double> v, Out<double> part) {
-    part[0] = std::transform_reduce(u.data(), u.data() + u.size(), v.data(), 0.0);
-  });
-  const tessera::Codelet add_parts("add_parts", [](tessera::List<In<double>> parts, Out<double> sum) {
-    sum[0] = 0;
-    for (Index k = 0; k < parts.size(); ++k) sum[0] += parts[k][0];
-  });
   // Both leave an exact solution alone, where the ratio would be 0 / 0.
   const tessera::Codelet step(
       "step", [](In<double> rr, In<double> pq, In<double> p, In<double> q, InOut<double> x, InOut<double> r) {
@@ -42,31 +33,27 @@ int main(int argc, char** argv) try {
                         : tessera::stencil_matrix<double>(std::array<Index, 3>{24, 24, 24}, 3));
   const tessera::Partition& bands = A.partition();
   Vector x(runtime, bands), r(runtime, bands), p(runtime, bands), q(runtime, bands);
-  Vector parts(runtime, bands.tiles(), 1), rr(runtime, 1), old_rr(runtime, 1), pq(runtime, 1);
+  Vector rr(runtime, 1), old_rr(runtime, 1), pq(runtime, 1);
   // A matrix of one band is too small to share, and so are its vectors.
   const tessera::TaskOptions options{.brief = bands.tiles() == 1};
-  const auto dot = [&](const Vector& u, const Vector& v, Vector& sum) {
-    for (Index k = 0; k < bands.tiles(); ++k)
-      runtime.submit(options, add_products, u.tile(k), v.tile(k), parts.tile(k));
-    runtime.submit(options, add_parts, parts, sum);
-  };
+  const tessera::Blas<double> blas(runtime);
 
   // r = p = b = A solution
   const auto solution = tessera::random_dense<double>(A.rows(), 1);
   A.multiply(solution, r.values());
   std::ranges::copy(r.values(), p.values().begin());
   const double b_norm = tessera::norm<double>(r.values());
-  dot(r, r, rr);
+  blas.submit_dot(r, r, rr);
 
   int iterations = 0;
   for (double residual = 1; residual > 1e-12 && iterations < 10'000;) {
     for (int run = 0; run < 20; ++run, ++iterations) {
       A.submit_multiply(p, q);
-      dot(p, q, pq);
+      blas.submit_dot(p, q, pq);
       for (Index k = 0; k < bands.tiles(); ++k)
         runtime.submit(options, step, rr, pq, p.tile(k), q.tile(k), x.tile(k), r.tile(k));
       std::swap(rr, old_rr);
-      dot(r, r, rr);
+      blas.submit_dot(r, r, rr);
       for (Index k = 0; k < bands.tiles(); ++k)
         runtime.submit(options, turn, rr, old_rr, r.tile(k), p.tile(k));
     }

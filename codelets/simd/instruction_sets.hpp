@@ -15,7 +15,7 @@
   Kernels<T> make_kernels();         \
   }
 
-#ifdef __x86_64__
+#ifdef TESSERA_WIDE_KERNELS
 #define TESSERA_ADD_WIDE_KERNELS(list)                                                \
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {              \
     if (__builtin_cpu_supports("avx512f")) list.push_back(avx512::make_kernels<T>()); \

@@ -60,7 +60,7 @@ void detail::check_sparse(const SparsePattern& pattern, std::size_t values) {
   pattern.validate();
   if (values != pattern.row_indices.size()) {
     throw InputError(
-        fmt::format("a sparse matrix has {} row indices but {} values", pattern.entries(), values));
+        fmt::format("the matrix has {} entries, but {} values were given", pattern.entries(), values));
   }
 }
 

@@ -54,6 +54,14 @@ Reference pseudoinverse_solution(const Reference& A, const Reference& B, double 
   return X;
 }
 
+std::vector<double> dgels_solution(DenseMatrix<double> A, std::vector<double> b) {
+  const auto rows = static_cast<int>(A.rows()), cols = static_cast<int>(A.cols());
+  if (LAPACKE_dgels(LAPACK_COL_MAJOR, 'N', rows, cols, 1, A.values().data(), rows, b.data(), rows) != 0)
+    throw std::runtime_error("dgels failed");
+  b.resize(cols);
+  return b;
+}
+
 Reference product(const Reference& A, const Reference& X) {
   Reference Y(A.rows(), X.cols());
   for (Index j = 0; j < A.cols(); ++j) {

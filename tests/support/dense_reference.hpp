@@ -21,6 +21,8 @@ Reference with_unit_columns(Reference A);
 /// The minimum-norm least-squares solution by LAPACK's SVD, with singular values under cut × the largest
 /// dropped.
 Reference pseudoinverse_solution(const Reference& A, const Reference& B, double cut);
+/// The least-squares solution for a tall matrix of full rank, by LAPACK's QR.
+std::vector<double> dgels_solution(DenseMatrix<double> A, std::vector<double> b);
 Reference product(const Reference& A, const Reference& X);
 /// The Frobenius norm of A - B.
 double distance(const Reference& A, const Reference& B);

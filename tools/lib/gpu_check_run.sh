@@ -37,6 +37,8 @@ check() {
 
 # With one CPU worker, most of the tasks that can go to a GPU do.
 export TESSERA_TEST_THREADS=1
+check "$bin/tessera" check
+cat "$work/log"
 for program in "$bin"/*_tests "$bin"/example_*; do check "$program"; done
 check "$bin/tessera" generate grid3d 30 -o "$work/grid.mtx"
 check "$bin/tessera" solve "$work/grid.mtx" --threads 1
