@@ -137,12 +137,13 @@ void Trial::run(double multiply_adds, const std::function<void()>& call, double 
   outcome_.work.bytes = other_bytes;
   for (const Operand& operand : operands_) outcome_.work.bytes += operand.bytes_moved();
   keep_other_tasks();
-  for (Index run = 0; run < plan_.runs; ++run) {
+  Stopwatch stopwatch;
+  for (double elapsed = 0; std::ssize(outcome_.seconds) < plan_.runs || elapsed < plan_.seconds;) {
     for (Operand& operand : operands_) operand.prepare();
-    Stopwatch stopwatch;
+    elapsed += stopwatch.lap();
     call();
     runtime_.wait();
-    outcome_.seconds.push_back(stopwatch.lap());
+    elapsed += outcome_.seconds.emplace_back(stopwatch.lap());
     if (recording_) outcome_.tasks = recording_->take();
   }
   for (const TaskRecord& task : outcome_.tasks) {
@@ -204,9 +205,9 @@ Outcome check(Runtime& runtime, const Routine& routine, const Arguments& argumen
   return Trial::conduct(runtime, routine, arguments, {.recorded = true, .thorough = true, .device = device});
 }
 
-Outcome time(Runtime& runtime, const Routine& routine, const Arguments& arguments, Index runs,
+Outcome time(Runtime& runtime, const Routine& routine, const Arguments& arguments, Index runs, double seconds,
              std::optional<Device> device) {
-  return Trial::conduct(runtime, routine, arguments, {.runs = runs, .device = device});
+  return Trial::conduct(runtime, routine, arguments, {.runs = runs, .seconds = seconds, .device = device});
 }
 
 Outcome explain(Runtime& runtime, const Routine& routine, const Arguments& arguments,

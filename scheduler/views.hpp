@@ -62,7 +62,8 @@ bool may_overlap(StridedView<T> a, StridedView<U> b) {
   return detail::overlap(covering(a), covering(b));
 }
 
-/// A view that is registered for the length of one call. One that cannot be tiled is copied.
+/// A view that is registered for the length of one call. One that cannot be tiled, or whose stride is too
+/// large for BLAS, is copied.
 template <class T>
 class Lent {
   using Element = std::remove_const_t<T>;
@@ -78,7 +79,7 @@ class Lent {
        Options options = {})
       : runtime_(runtime), original_(view), triangle_(options.triangle) {
     if (Runtime::inside_task()) throw Error("a task cannot wait, and so cannot make a call on plain views");
-    if (options.copy || !can_be_tiled(view)) {
+    if (options.copy || !can_be_tiled(view) || buffer_of(view).stride > std::numeric_limits<int>::max()) {
       copy_ = DenseMatrix<Element>(view.rows(), view.cols());
       copy(view, copy_);
       view = copy_;

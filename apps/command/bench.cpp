@@ -9,8 +9,12 @@ namespace {
 struct Arguments {
   Selection selection;
   Index cold = 1;
-  Index iterations = 5;
+  std::optional<Index> iterations;
 };
+
+/// OpenBLAS's threads spin for a moment after it is loaded, and would slow every one of a few short runs.
+constexpr double default_seconds = 0.5;
+constexpr Index default_iterations = 5;
 
 void run(const Arguments& arguments) {
   const Selection& selection = arguments.selection;
@@ -19,12 +23,14 @@ void run(const Arguments& arguments) {
   Runtime runtime(selection.runtime);
   for (const catalogue::Arguments& call : calls) {
     catalogue::Outcome outcome = catalogue::time(
-        runtime, routine, call, arguments.cold + arguments.iterations, selection.chosen_device());
+        runtime, routine, call, arguments.cold + arguments.iterations.value_or(default_iterations),
+        arguments.iterations ? 0 : default_seconds, selection.chosen_device());
     require_success(routine, call, outcome);
     if (&call == calls.data()) {
       fmt::print("operation");
       for (const auto& [name, value] : call) fmt::print(",{}", name);
-      fmt::print(",threads,gpus,first_seconds,least_seconds,seconds,gflops,gbytes_per_second,error\n");
+      fmt::print(
+          ",threads,gpus,iterations,first_seconds,least_seconds,seconds,gflops,gbytes_per_second,error\n");
     }
     const double first = outcome.seconds.front();
     const std::span<double> timed = std::span(outcome.seconds).subspan(arguments.cold);
@@ -32,9 +38,9 @@ void run(const Arguments& arguments) {
     const double median = (timed[(timed.size() - 1) / 2] + timed[timed.size() / 2]) / 2;
     fmt::print("{}", routine.name);
     for (const auto& [name, value] : call) fmt::print(",{}", value);
-    fmt::print(",{},{},{:.4g},{:.4g},{:.4g},{:.4g},{:.4g},{:.2g}\n", runtime.machine().threads,
-               runtime.machine().gpus, first, timed.front(), median, outcome.work.flops / median / 1e9,
-               outcome.work.bytes / median / 1e9, outcome.error);
+    fmt::print(",{},{},{},{:.4g},{:.4g},{:.4g},{:.4g},{:.4g},{:.2g}\n", runtime.machine().threads,
+               runtime.machine().gpus, timed.size(), first, timed.front(), median,
+               outcome.work.flops / median / 1e9, outcome.work.bytes / median / 1e9, outcome.error);
     std::fflush(stdout);
   }
 }
@@ -48,9 +54,10 @@ void add_bench(CLI::App& app) {
   bench.add_option("--cold", arguments->cold, "Runs that warm up, before the timed ones")
       ->check(CLI::Range(0, 1'000'000))
       ->capture_default_str();
-  bench.add_option("--iterations", arguments->iterations, "Timed runs")
-      ->check(CLI::Range(1, 1'000'000))
-      ->capture_default_str();
+  bench
+      .add_option("--iterations", arguments->iterations,
+                  "Timed runs; by default 5, or as many as take half a second")
+      ->check(CLI::Range(1, 1'000'000));
   bench.callback([arguments] { run(*arguments); });
 }
 

@@ -13,7 +13,19 @@ using catalogue::Routine;
 
 constexpr Index most_failures_shown = 3;
 
-void print_list() {
+void print_options(const Routine& routine) {
+  fmt::print("{}: {}\n", routine.name, routine.formula);
+  for (const catalogue::Option& option : routine.options) {
+    std::vector<std::string> values = option.values;
+    values.erase(std::unique(values.begin(), values.end()), values.end());
+    fmt::print("  --{:<10}{}\n{:14}default {}; check sweeps {}\n", option.name, option.help, "",
+               option.fallback.starts_with('=') ? "as --" + option.fallback.substr(1) : option.fallback,
+               fmt::join(values, ", "));
+  }
+}
+
+void print_list(const std::string& operation) {
+  if (!operation.empty()) return print_options(catalogue::find_routine(operation));
   for (const Routine& routine : catalogue::routines()) {
     fmt::print("{:<11}{}\n{:10}", routine.name, routine.formula, "");
     for (const catalogue::Option& option : routine.options) fmt::print(" --{}", option.name);
@@ -146,8 +158,9 @@ void add_check(CLI::App& app) {
       "check", "Compare operations with naive references, sweeping the options not given");
   selection->add_options(check, false);
   const CLI::Option* const list =
-      check.add_flag("--list")->description("Show the operations and their options");
-  check.callback([selection, list] { list->count() > 0 ? print_list() : run(*selection); });
+      check.add_flag("--list")->description("Show the operations, or the options of one");
+  check.callback(
+      [selection, list] { list->count() > 0 ? print_list(selection->operation) : run(*selection); });
 }
 
 }  // namespace tessera::command

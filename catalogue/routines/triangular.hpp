@@ -64,8 +64,8 @@ inline Routine trmm() {
 }
 
 inline Routine trsm() {
-  return {"trsm", "The same as trmm, with the inverse of op(A)", triangle_options(),
-          [](Trial& trial) { run_with_triangle(trial, true); }};
+  return {"trsm", "B = alpha op(A)^-1 B or alpha B op(A)^-1, where A is triangular and B is m x n",
+          triangle_options(), [](Trial& trial) { run_with_triangle(trial, true); }};
 }
 
 }  // namespace tessera::catalogue

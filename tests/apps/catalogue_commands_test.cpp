@@ -108,6 +108,11 @@ TEST_F(Catalogue, TileAndBlockForceADecomposition) {
               ContainsRegex(" 4  statistics.merge_pairs +[0-9]"));
 }
 
+TEST_F(Catalogue, ListShowsOperationsAndTheOptionsOfOne) {
+  EXPECT_THAT(run("check --list").out, ContainsRegex("\nsptrsv +X = "));
+  EXPECT_THAT(run("check trsm --list").out, HasSubstr("default left; check sweeps left, right\n"));
+}
+
 TEST_F(Catalogue, BadOptionsAreRefusedBeforeAnythingRuns) {
   expect_refusal("check gem", "there is no operation 'gem'; there are gemm, ");
   expect_refusal("check gemm --side left", "gemm has no option --side");

@@ -1,5 +1,7 @@
 // `tessera check` sweeps the options of every operation. These are the cases that it cannot draw.
 
+#include <sys/mman.h>
+
 #include <future>
 #include <set>
 
@@ -75,6 +77,22 @@ TEST_F(DenseBlas, ViewsThatBlasCannotDescribeAreCopiedWithoutTouchingAnythingEls
   EXPECT_EQ(std::tuple(C(0, 0), C(1, 0), C(1, 1)), std::tuple(12, 12, 12));
   EXPECT_EQ(std::ranges::count(memory, -1), 13);
   EXPECT_EQ(blas.dot(StridedView<const double>::vector(&two, 3, 0), Values{1, 2, 3}), 12);
+}
+
+TEST_F(DenseBlas, OffsetsAndStridesMayPassThirtyTwoBits) {
+  constexpr std::size_t bytes = std::size_t{20} << 30;
+  void* const memory =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) GTEST_SKIP() << "there is not that much address space";
+  for (const Index stride : {Index{1} << 30, (Index{1} << 31) + 2}) {
+    const MatrixView<float> A(static_cast<float*>(memory), 2, 3, stride);
+    for (Index k = 0; k < 6; ++k) A(k % 2, k / 2) = static_cast<float>(k);
+    std::vector<float> y(2);
+    Blas<float>(runtime).scal(2, StridedView<float>(A).row_range(1, 1));
+    Blas<float>(runtime).gemv(plain, 1, A, std::vector<float>(3, 1), 0, y);
+    EXPECT_THAT(y, ElementsAre(6, 18)) << stride;
+  }
+  munmap(memory, bytes);
 }
 
 TEST_F(DenseBlas, PlainInputsMayOverlapTheOutputAndRowsOfOneMatrixMayBeRotated) {

@@ -87,7 +87,7 @@ TEST_F(DenseQr, KeptFactorsSolveBothWaysAndGiveQ) {
 
 TEST_F(DenseQr, BadInputIsRefusedAndNamed) {
   const Matrix dependent(3, 3, {1, 2, 3, 0, 1, 0, 2, 5, 6});
-  const DenseQR<double> qr(runtime, dependent);
+  const DenseQR qr(runtime, dependent);
   EXPECT_EQ(qr.dependent_column(), 2);
   EXPECT_THAT(refusal([&] { qr.solve(Values(3)); }), HasSubstr("column 2 (counting from 0) depends"));
   EXPECT_THAT(refusal([&] { qr.solve(Values(4)); }), HasSubstr("has 4 rows"));

@@ -87,8 +87,9 @@ struct Outcome {
 
 /// Runs the call on one kind of worker, with guards around every buffer, and compares every entry.
 Outcome check(Runtime& runtime, const Routine& routine, const Arguments& arguments, Device device);
-/// These two compare a sample of the entries. A run includes the wait for its tasks.
-Outcome time(Runtime& runtime, const Routine& routine, const Arguments& arguments, Index runs,
+/// These two compare a sample of the entries. A run includes the wait for its tasks. After `runs`, more
+/// follow until `seconds` have passed.
+Outcome time(Runtime& runtime, const Routine& routine, const Arguments& arguments, Index runs, double seconds,
              std::optional<Device> device);
 Outcome explain(Runtime& runtime, const Routine& routine, const Arguments& arguments,
                 std::optional<Device> device);

@@ -35,6 +35,7 @@ class Trial {
  public:
   struct Plan {
     Index runs = 1;
+    double seconds = 0;
     bool recorded = false;
     /// With guards in the runtime's memory too, and every entry compared.
     bool thorough = false;

@@ -66,6 +66,11 @@ template <class Matrix>
 using EntryOf = std::remove_cvref_t<decltype(std::declval<const Matrix&>()(0, 0))>;
 }  // namespace detail
 
+template <class Matrix>
+DenseQR(Runtime&, const Matrix&, DenseQrOptions = {}) -> DenseQR<detail::EntryOf<Matrix>>;
+template <class T>
+DenseQR(Runtime&, TiledMatrix<T>&, DenseQrOptions = {}) -> DenseQR<std::remove_const_t<T>>;
+
 /// Solves min |AX - B| for a DenseMatrix or a view of any shape and rank, with the least norm if there are
 /// many solutions. A matrix that turns out to be deficient, or nearly, is solved again by sparse QR, which
 /// finds the rank.
