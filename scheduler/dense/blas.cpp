@@ -366,13 +366,15 @@ void Blas<T>::submit_rot(TiledOutput x, TiledOutput y, ValueRef<Real<T>> c, Numb
 }
 
 template <Scalar T>
-std::array<T, 5> Blas<T>::rotmg(T& d1, T& d2, T& x1, T y1) requires(!is_complex<T>) {
+template <std::floating_point>
+std::array<T, 5> Blas<T>::rotmg(T& d1, T& d2, T& x1, T y1) {
   return std::bit_cast<std::array<T, 5>>(blas::make_modified_rotation(d1, d2, x1, y1));
 }
 
 template <Scalar T>
+template <std::floating_point>
 void Blas<T>::submit_rotmg(TiledOutput d1, TiledOutput d2, TiledOutput x1, Number y1,
-                           TiledOutput parameters) const requires(!is_complex<T>) {
+                           TiledOutput parameters) const {
   parameters = as_vector("rotmg", "the parameters", parameters, 5);
   check_apart("rotmg", as_vector("rotmg", "d1", d1, 1), d2, x1, y1, parameters);
   check_apart("rotmg", as_vector("rotmg", "d2", d2, 1), x1, y1, parameters);
@@ -381,7 +383,8 @@ void Blas<T>::submit_rotmg(TiledOutput d1, TiledOutput d2, TiledOutput x1, Numbe
 }
 
 template <Scalar T>
-void Blas<T>::rotm(Output x, Output y, const std::array<T, 5>& parameters) const requires(!is_complex<T>) {
+template <std::floating_point>
+void Blas<T>::rotm(Output x, Output y, const std::array<T, 5>& parameters) const {
   OnViews<T> call(runtime_, options_, prepare_vectors<T>("rotm", x, y));
   check_apart("rotm", x, y);
   const Index tile = call.shared(x.rows());
@@ -391,8 +394,8 @@ void Blas<T>::rotm(Output x, Output y, const std::array<T, 5>& parameters) const
 }
 
 template <Scalar T>
-void Blas<T>::submit_rotm(TiledOutput x, TiledOutput y, TiledInput parameters) const
-    requires(!is_complex<T>) {
+template <std::floating_point>
+void Blas<T>::submit_rotm(TiledOutput x, TiledOutput y, TiledInput parameters) const {
   const Work work = prepare_vectors<T>("rotm", x, y);
   parameters = as_vector("rotm", "the parameters", parameters, 5);
   check_apart("rotm", x, y, parameters);
@@ -402,5 +405,13 @@ void Blas<T>::submit_rotm(TiledOutput x, TiledOutput y, TiledInput parameters) c
 
 #define TESSERA_INSTANTIATE(T) template class Blas<T>;
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
+
+#define TESSERA_INSTANTIATE_REAL(T)                                                                         \
+  template std::array<T, 5> Blas<T>::rotmg<T>(T&, T&, T&, T);                                               \
+  template void Blas<T>::submit_rotmg<T>(TiledOutput, TiledOutput, TiledOutput, Number, TiledOutput) const; \
+  template void Blas<T>::rotm<T>(Output, Output, const std::array<T, 5>&) const;                            \
+  template void Blas<T>::submit_rotm<T>(TiledOutput, TiledOutput, TiledInput) const;
+TESSERA_INSTANTIATE_REAL(float)
+TESSERA_INSTANTIATE_REAL(double)
 
 }  // namespace tessera

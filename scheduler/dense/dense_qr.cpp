@@ -15,8 +15,8 @@ using namespace dense;
 template <class T>
 QrPlan plan_for(const Runtime& runtime, Index rows, Index cols, const DenseQrOptions& options) {
   // The reflectors, and the triangle.
-  const double bytes =
-      static_cast<double>(rows + std::min(rows, cols) / 2) * static_cast<double>(cols) * sizeof(T);
+  const double bytes = (static_cast<double>(rows) + 0.5 * static_cast<double>(std::min(rows, cols))) *
+                       static_cast<double>(cols) * sizeof(T);
   const Machine& machine = runtime.machine();
   if (const auto limit = static_cast<double>(machine.memory_limit); bytes > limit)
     throw MemoryError(fmt::format("the QR factorization of a dense {} x {} matrix", rows, cols), bytes,

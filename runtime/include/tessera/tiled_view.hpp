@@ -85,9 +85,8 @@ class ValueRef {
  public:
   template <std::convertible_to<T> Number>
   ValueRef(Number value) : host_(static_cast<T>(value)) {}
-  template <class Data>
-  requires std::convertible_to<Data, TiledView<const T>> ValueRef(
-      Data&& data)  // NOLINT(bugprone-forwarding-reference-overload): the concept excludes copies
+  template <std::convertible_to<TiledView<const T>> Data>
+  ValueRef(Data&& data)  // NOLINT(bugprone-forwarding-reference-overload): the concept excludes copies
       : entry_(TiledView<const T>(data)) {
     if (entry_->rows() != 1 || entry_->cols() != 1)
       throw InputError("a scalar that is runtime data must have exactly one entry");

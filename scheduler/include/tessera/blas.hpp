@@ -88,14 +88,17 @@ class Blas {
   void submit_rot(TiledOutput x, TiledOutput y, ValueRef<Real<T>> c, Number s) const;
 
   /// Makes H with H (x1, y1) = (new x1, 0) and Hᵀ diag(new d1, d2) H = diag(d1, d2). The five parameters are
-  /// BLAS's flag, h11, h21, h12 and h22; those that the flag implies are filled in too.
-  static std::array<T, 5> rotmg(T& d1, T& d2, T& x1, T y1) requires(!is_complex<T>);
+  /// BLAS's flag, h11, h21, h12 and h22; those that the flag implies are filled in too. Real types only.
+  template <std::floating_point = T>
+  static std::array<T, 5> rotmg(T& d1, T& d2, T& x1, T y1);
   /// As runtime data, the parameters lie in one tile.
-  void submit_rotmg(TiledOutput d1, TiledOutput d2, TiledOutput x1, Number y1, TiledOutput parameters) const
-      requires(!is_complex<T>);
+  template <std::floating_point = T>
+  void submit_rotmg(TiledOutput d1, TiledOutput d2, TiledOutput x1, Number y1, TiledOutput parameters) const;
   /// (x, y) ← H (x, y)
-  void rotm(Output x, Output y, const std::array<T, 5>& parameters) const requires(!is_complex<T>);
-  void submit_rotm(TiledOutput x, TiledOutput y, TiledInput parameters) const requires(!is_complex<T>);
+  template <std::floating_point = T>
+  void rotm(Output x, Output y, const std::array<T, 5>& parameters) const;
+  template <std::floating_point = T>
+  void submit_rotm(TiledOutput x, TiledOutput y, TiledInput parameters) const;
 
  private:
   Runtime& runtime_;
