@@ -13,7 +13,8 @@ namespace {
 using Kind = Option::Kind;
 using Values = std::vector<std::string>;
 
-/// A sweep goes over its combinations again, with other draws, until it has made this many calls.
+/// A sweep goes over its combinations again, with other draws, until it has made this many calls; or a
+/// tenth of them if it is given a size, which may be large.
 constexpr std::size_t least_calls = 240;
 constexpr std::size_t most_combinations = 1'000'000;
 
@@ -94,7 +95,7 @@ std::string objection(const Option& option, const std::string& value) {
     case Kind::increment:
       return in_range && whole != 0 ? "" : "a whole number of 32 bits that is not 0";
     case Kind::number:
-      return parse_number(value) ? "" : "a finite number such as -1.5 or 0.5+2i";
+      return parse_number(value) ? "" : "a number such as -1.5 or 0.5+2i, up to 1e18";
     default:
       return std::ranges::count(option.values, value) > 0
                  ? ""
@@ -166,10 +167,11 @@ std::vector<Arguments> sweep(const Routine& routine, const Constraints& constrai
   const std::vector<Arguments> modes = combinations(routine, constraints, [](const Option& option) {
     return option.kind == Kind::mode ? option.values : Values{""};
   });
+  const bool sized = constraints.contains("m") || constraints.contains("n") || constraints.contains("k");
   std::mt19937 random(1);
   std::set<Arguments> made;
   std::vector<Arguments> all;
-  for (std::size_t k = 0; k < std::max(least_calls, modes.size()); ++k) {
+  for (std::size_t k = 0; k < std::max(least_calls / (sized ? 10 : 1), modes.size()); ++k) {
     Arguments call = modes[k % modes.size()];
     for (std::size_t place = 0; place < call.size(); ++place) {
       const Values& values = routine.options[place].values;

@@ -14,9 +14,14 @@ struct NotApplicable {
   std::string reason;
 };
 
-/// Of a sample.
-constexpr double most_terms = 4e6;
+/// The terms that references may take, in a thorough trial and in any other. Beyond that entries are sampled.
+constexpr double most_terms = 4e8;
+constexpr double most_sampled_terms = 4e6;
 constexpr Index least_entries = 16;
+
+/// Of one operand, and of a product of such tiles.
+constexpr double most_tiles = 1e5;
+constexpr double most_tasks = 1e6;
 
 /// Tiles of runtime data, unless the option says otherwise.
 constexpr Index matrix_tile = 512;
@@ -106,6 +111,11 @@ void Trial::require(bool condition, const std::string& reason) {
 
 Operand& Trial::operand(Operand::Shape shape, Operation operation) {
   if (operation != Operation::none) std::swap(shape.rows, shape.cols);
+  const auto tiles = [&](Index size) {
+    return static_cast<double>(divide_up(size, tile().value_or(untiled)));
+  };
+  require(tiles(shape.rows) * tiles(shape.cols) <= most_tiles,
+          "that makes over 100,000 tiles; use larger ones");
   std::string name = shape.name;
   name[0] = static_cast<char>(std::tolower(name[0]));
   const bool has_matrix = shape.cols > 1 || (!operands_.empty() && operands_.front().cols() > 1);
@@ -134,6 +144,8 @@ Coefficient Trial::coefficient(const std::string& name, std::optional<Exact> val
 
 void Trial::run(double multiply_adds, const std::function<void()>& call, double other_bytes) {
   with_type([&]<class T>(T /*zero*/) { outcome_.work = Work::of<T>(multiply_adds); });
+  require(multiply_adds <= most_tasks * std::pow(tile().value_or(untiled), 3),
+          "that makes over a million tasks; use larger tiles");
   outcome_.work.bytes = other_bytes;
   for (const Operand& operand : operands_) outcome_.work.bytes += operand.bytes_moved();
   keep_other_tasks();
@@ -163,9 +175,8 @@ void Trial::expect(const std::string& name, Index rows, Index cols, Index terms,
   const long double underflow = type().single ? 0x1p-149 : 0x1p-1074;
   const auto steps = static_cast<long double>(terms + 4);
   const Index entries = rows * cols;
-  const Index count =
-      plan_.thorough ? entries
-                     : std::min(entries, std::max(least_entries, static_cast<Index>(most_terms / steps)));
+  const double affordable = (plan_.thorough ? most_terms : most_sampled_terms) / static_cast<double>(steps);
+  const Index count = std::min(entries, std::max(least_entries, static_cast<Index>(affordable)));
   std::mt19937_64 random(entries);
   long double errors = 0, magnitudes = 0;
   for (Index k = 0; k < count; ++k) {

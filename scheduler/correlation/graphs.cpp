@@ -100,8 +100,12 @@ PairSums<T>::PairSums(Runtime& runtime, Partition cols, Index block_rows, Index 
       depth_(depth),
       skip_missing_(skip_missing) {
   const auto size = static_cast<double>(cols_.size());
+  // Each tile of the triangle, and of each product, has a handle of several kilobytes.
+  const double handles =
+      static_cast<double>(cols_.tiles()) * static_cast<double>(cols_.tiles()) * (depth + 1);
   const double bytes =
-      size * (size * sizeof(PairMoments) / 2 + (size + 2.0 * block_rows) * depth * sizeof(T));
+      size * (size * sizeof(PairMoments) / 2 + (size + 2.0 * block_rows) * depth * sizeof(T)) +
+      8192 * handles;
   if (const auto limit = static_cast<double>(runtime.machine().memory_limit); bytes > limit)
     throw MemoryError(fmt::format("correlating {} columns in blocks of {} rows", cols_.size(), block_rows),
                       bytes, limit);

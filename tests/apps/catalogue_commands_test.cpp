@@ -122,6 +122,8 @@ TEST_F(Catalogue, BadOptionsAreRefusedBeforeAnythingRuns) {
   expect_refusal("bench axpy --inc-x 0", "--inc-x is '0'");
   expect_refusal("bench axpy --alpha 1+i", "--alpha is '1+i'");
   expect_refusal("bench gemm --n 2000000000", "limit is");
+  expect_refusal("explain gemm --tile 1", "over 100,000 tiles");
+  expect_refusal("bench gemm --tile 8", "over a million tasks");
   expect_refusal("bench syrk --type complex-double --trans-a adjoint", "no adjoint");
   expect_refusal("explain gemm --n 4,8", "one value");
   expect_refusal("explain gemm --emit missing/a.cpp", "missing/a.cpp");

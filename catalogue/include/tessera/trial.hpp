@@ -37,7 +37,7 @@ class Trial {
     Index runs = 1;
     double seconds = 0;
     bool recorded = false;
-    /// With guards in the runtime's memory too, and every entry compared.
+    /// With guards in the runtime's memory too, and every entry compared unless the call is very large.
     bool thorough = false;
     std::optional<Device> device{};
   };
