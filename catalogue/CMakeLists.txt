@@ -6,12 +6,10 @@ target_link_libraries(tessera_catalogue PUBLIC tessera::tessera PRIVATE tessera_
 target_compile_options(tessera_catalogue PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # The routines' files are also kept as text, from which standalone programs are written.
-file(GLOB routine_files CONFIGURE_DEPENDS routines/*.hpp)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${routine_files})
 set(sources "")
-foreach(path ${routine_files})
-  cmake_path(GET path STEM name)
-  file(READ ${path} text)
+foreach(name correlation dense_qr general rotations sparse symmetric triangular vectors)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS routines/${name}.hpp)
+  file(READ routines/${name}.hpp text)
   string(APPEND sources "constexpr std::string_view ${name} = R\"source(${text})source\";\n")
 endforeach()
 file(CONFIGURE OUTPUT routine_sources.inc CONTENT "namespace sources {\n@sources@}\n" @ONLY)

@@ -70,7 +70,8 @@ void Engine::submit(std::unique_ptr<Task> task, TaskOptions options) {
   submitted_.store(task->number, std::memory_order_relaxed);
   task->brief = options.brief;
   std::optional<Device> device;
-  if (recording_.load(std::memory_order_relaxed) && (task->recorder = recorder())) {
+  if (recording_.load(std::memory_order_relaxed)) task->recorder = recorder();
+  if (task->recorder != nullptr) {
     task->record = task->recorder->note(*task);
     device = task->recorder->options().device;
   }

@@ -182,6 +182,7 @@ void run(const Arguments& arguments) {
   const std::vector<std::string> warnings = warnings_of(arguments, table, result);
   for (const std::string& warning : warnings) print_error("warning: " + warning);
   std::vector<std::string> names;
+  names.reserve(table.numbers.size());
   for (const NumberColumn& column : table.numbers) names.push_back(column.name);
   if (output) output->write_csv(result.correlation, names, names);
   if (covariance) covariance->write_csv(result.covariance, names, names);

@@ -238,7 +238,7 @@ auto columns_of(const Job<T>& job, Group group) {
 
 /// The loop that every kernel shares. group(g, flow) does what it can of a group and returns the flow
 /// that it leaves to the careful loop, if any.
-inline constexpr Flow nothing_left{};
+inline constexpr Flow nothing_left{};  // NOLINT(bugprone-invalid-enum-default-initialization): no bit is set
 
 template <Flow flow, class T, class DoGroup>
 void for_each_group(const Job<T>& job, Index first, Index end, DoGroup group) {

@@ -43,6 +43,7 @@ Vector<Moments> submit_two_passes(Runtime& runtime, TiledView<const T> X, const 
   Vector<Moments> totals(runtime, cols);
   TiledMatrix<Moments> by_block(runtime, cols, Partition(rows.tiles(), 1), Fill::none);
   std::vector<TiledMatrix<T>> standardized;
+  standardized.reserve(depth);
   for (Index k = 0; k < depth; ++k) standardized.emplace_back(runtime, Partition(height), cols, Fill::none);
   const TiledView<Moments> moments(totals);
 

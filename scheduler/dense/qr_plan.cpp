@@ -26,6 +26,7 @@ std::vector<Index> cut_leaves(const QrPlan& plan, std::optional<Index> block_row
   const Index whole_tiles = plan.rows / plan.tile;
   const Index leaves = std::max<Index>(1, whole_tiles / divide_up(std::max(wanted, plan.cols), plan.tile));
   std::vector<Index> bounds;
+  bounds.reserve(leaves + 1);
   for (Index leaf = 0; leaf < leaves; ++leaf) bounds.push_back(whole_tiles * leaf / leaves);
   bounds.push_back(divide_up(plan.rows, plan.tile));
   return bounds;

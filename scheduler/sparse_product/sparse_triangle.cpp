@@ -117,6 +117,7 @@ void SparseTriangle<T>::submit_solve(TiledRef<T> X, Operation operation) const {
   for (Index j = 0; j < x.cols().tiles() && x.whole().bytes() > 0; ++j) {
     const Index vectors = x.cols().start(j + 1) - x.cols().start(j);
     std::vector<Tile<T>> column;
+    column.reserve(x.rows().tiles());
     for (Index i = 0; i < x.rows().tiles(); ++i) column.emplace_back(x.tile(i, j));
     state_->runtime.submit({.brief = state_->rest.brief() && vectors == 1}, sparse::codelets<T>().substitute,
                            substitution, state_->rest.storage(0), state_->tiles, column,

@@ -157,6 +157,7 @@ TEST_F(SparseProduct, FindsTheStructureThatIsThere) {
   EXPECT_NE(choice(Matrix(4800, 4800, arrow)), "diagonals");
 
   std::vector<Triplet<double>> scattered;
+  scattered.reserve(300'000);
   for (Index k = 0; k < 300'000; ++k) scattered.push_back({k % 3001, k * k % 200'003, 1});
   EXPECT_EQ(choice(Matrix(3001, 200'003, scattered)), "coordinates");
 

@@ -263,6 +263,7 @@ void run() {
       "|\n|---|---|---|---|\n");
   for (const Results& results : contenders) {
     std::vector<double> efficiency;
+    efficiency.reserve(stencils.size());
     for (std::size_t k = 0; k < stencils.size(); ++k) {
       efficiency.push_back(task_seconds[k] * stencils[k].tasks() / threads / median(results.stencil[k]));
     }

@@ -16,7 +16,7 @@ BUILD=$(realpath -m "${TESSERA_BUILD_DIR:-$BUILD}")
 # set_up JOB... installs the packages of those jobs, and StarPU.
 set_up() {
   if [[ -z ${TESSERA_STARPU_PREFIX:-} && ! -e $(starpu_prefix "$CUDA")/complete ]]; then
-    say "the first run installs packages and builds StarPU and Tessera: about 5 minutes on two cores"
+    say "the first run installs packages and builds StarPU and Tessera: about 6 minutes on two cores"
   fi
   install_packages run "$@"
   install_starpu "$CUDA"

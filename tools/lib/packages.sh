@@ -17,7 +17,7 @@ packages_for() {
     test) echo libgtest-dev libgmock-dev liblapacke-dev ;;
     bench) echo librsb-dev libeigen3-dev liblapacke-dev python3-numpy time ;;
     data) echo python3-pandas ;;
-    lint) echo git jq clang-format clang-tidy shellcheck libomp-dev flake8 mypy ;;
+    lint) echo git jq clang-format clang-tidy-22 shellcheck libomp-22-dev flake8 mypy ;;
     bundle) echo patchelf ;;
     *) die "unknown job '$1'" ;;
   esac

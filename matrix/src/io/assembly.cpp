@@ -63,7 +63,8 @@ void Assembly<T>::refuse_infinite_sums(SparseMatrix<T>& matrix) const {
   std::fill(sums.begin(), sums.end(), T(0));
   for (std::size_t k = 0; k < lines_.size(); ++k) {
     const auto& [row, col, value] = entries_[k];
-    if (!is_finite(sums[find_entry(matrix.view(), row, col)] += value)) {
+    const auto sum = sums[find_entry(matrix.view(), row, col)] += value;
+    if (!is_finite(sum)) {
       reader_.fail_at(lines_[k],
                       fmt::format("the sum of the entries at ({}, {}) is not finite", row + 1, col + 1));
     }

@@ -19,7 +19,7 @@ using io::quote;
 constexpr Index block_cells = 64 << 10;
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-const TableOptions& checked(const TableOptions& options) {
+TableOptions checked(const TableOptions& options) {
   const char delimiter = options.delimiter.value_or(',');
   if (io::is_letter(delimiter) || io::is_digit(delimiter) || delimiter == '"' ||
       (delimiter != '\t' && (delimiter < ' ' || delimiter > '~'))) {
