@@ -10,7 +10,8 @@ target_link_libraries(tessera_trace_page PRIVATE tessera::tessera)
 add_executable(tessera_command
   command/bench.cpp command/calibrate.cpp command/calibration_page.cpp command/check.cpp command/correlate.cpp
   command/explain.cpp command/generate.cpp command/heatmap_page.cpp command/info.cpp command/main.cpp
-  command/multiply.cpp command/report.cpp command/selection.cpp command/solve.cpp command/trace.cpp
+  command/multiply.cpp command/report.cpp command/selection.cpp command/solve.cpp command/solve_report.cpp
+  command/trace.cpp
   command/trace_options.cpp command/trace_report.cpp)
 set_target_properties(tessera_command PROPERTIES OUTPUT_NAME tessera)
 target_link_libraries(tessera_command
@@ -32,7 +33,7 @@ if(TESSERA_TESTS)
   target_link_libraries(example_own_operation PRIVATE tessera::catalogue)
   add_executable(example_conjugate_gradient examples/conjugate_gradient.$<IF:$<BOOL:${TESSERA_CUDA}>,cu,cpp>)
   target_link_libraries(example_conjugate_gradient PRIVATE tessera::tessera)
-  foreach(name least_squares stencil)
+  foreach(name least_squares pose_graph stencil)
     add_executable(example_${name} examples/${name}.cpp)
     target_link_libraries(example_${name} PRIVATE tessera::tessera)
   endforeach()

@@ -26,7 +26,7 @@ const std::vector<Routine>& routines() {
     add(sources::rotations, {rotg(), rot(), rotmg(), rotm()});
     add(sources::dense_qr, {qr(), lstsq()});
     add(sources::correlation, {corr()});
-    add(sources::sparse, {spmv(), spconvert(), spnorm(), sptrsv(), spqr()});
+    add(sources::sparse, {spmv(), spconvert(), spnorm(), sptrsv(), spqr(), spcov()});
     return list;
   }();
   return all;

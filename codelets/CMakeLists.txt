@@ -1,6 +1,6 @@
 add_library(tessera_codelets STATIC
   catalogue.cpp blas/codelets.cpp blas/openblas.cpp statistics/codelets.cpp
-  qr/codelets.cpp qr/kernels.cpp qr/passes.cpp qr/repair.cpp qr/subtree.cpp qr/tiles.cpp
+  qr/codelets.cpp qr/inversion.cpp qr/kernels.cpp qr/passes.cpp qr/repair.cpp qr/subtree.cpp qr/tiles.cpp
   sparse/codelets.cpp sparse/conversion.cpp sparse/grouping.cpp sparse/kernels.cpp sparse/product.cpp
   sparse/substitution.cpp sparse/symmetry.cpp)
 target_include_directories(tessera_codelets PRIVATE ${PROJECT_SOURCE_DIR})

@@ -36,6 +36,7 @@ CodeletInfo info(const char* name) {
       {"qr.apply_reflectors", {5e-7, 2.1e-11, 5e-12, {0, 2.8e-9, 2.9e-11, 1.7e-11}}},
       {"qr.pack_rows", {2e-7, 0, 5e-11}},
       {"qr.pass_over_fronts", {9e-7, 9e-12, 9e-11, {6e-9, 1.5e-9, 5e-11, 1.4e-10, 1.4e-10, 3e-10}}},
+      {"qr.invert_fronts", {9e-7, 3.5e-11, 2e-10, {2e-7}}},
   };
   // Guesses for a data-centre GPU, from the launches and the calls that each makes.
   static const std::map<std::string_view, CostLaw> cuda_estimates = {

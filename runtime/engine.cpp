@@ -59,7 +59,7 @@ void Engine::stop() noexcept {
   idleness_watcher_.join();
   collect_released();
   while (!registered_.empty()) unregister(*registered_.front());
-  scratch_.clear();
+  scratch_.trim();
   workers_.reset();
   watch_transfers(nullptr, nullptr);
   pool_.reset();
@@ -154,7 +154,7 @@ void Engine::rest_if_idle() {
   const std::lock_guard lock(submit_mutex_);
   if (in_flight_ != 0 || !workers_->awake()) return;
   workers_->rest();
-  for (WorkerScratch& scratch : scratch_) scratch = {};
+  scratch_.trim();
 }
 
 /// A wait puts the workers to rest at once. This does it for a caller who submits and does not wait.

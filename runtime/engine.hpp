@@ -13,6 +13,7 @@
 #include "runtime/memory_pool.hpp"
 #include "runtime/observer.hpp"
 #include "runtime/regions.hpp"
+#include "runtime/scratch.hpp"
 #include "runtime/workers.hpp"
 
 namespace tessera::detail {
@@ -37,6 +38,8 @@ class Engine {
   /// Blocks while too much released memory still waits for its tasks. That delays the submitter, and so
   /// holds the peak near what running the tasks in order would need.
   std::shared_ptr<std::byte> allocate(std::size_t bytes);
+  std::shared_ptr<void> set_aside(std::size_t bytes) { return pool_->set_aside(bytes); }
+  std::size_t memory_left() const { return pool_->bytes_left(); }
   DatumPointer add_datum(const Buffer& home, const Place& place, bool read_only, std::shared_ptr<void> owner);
   /// Unregisters the data after waiting for their tasks, and leaves their values at home.
   void remove(std::span<const DatumPointer> data);
@@ -64,7 +67,6 @@ class Engine {
   starpu_task* describe(Task& task, std::optional<Device> device, std::optional<int> gpu);
   /// Throws InputError unless it is one of the machine's.
   void check_gpu(int gpu) const;
-  std::byte* host_scratch(std::size_t bytes);
   /// Counts one more task or transfer, and wakes the workers. The caller holds submit_mutex_.
   void begin_activity();
   void end_activity();
@@ -123,12 +125,8 @@ class Engine {
   std::mutex data_mutex_;
   std::list<DatumPointer> registered_;
 
-  struct WorkerScratch {
-    std::shared_ptr<std::byte> memory;
-    std::size_t bytes = 0;
-  };
-  /// The first is for brief tasks on the submitting thread, and submit_mutex_ guards it.
-  std::vector<WorkerScratch> scratch_;
+  /// The first slot is for brief tasks on the submitting thread.
+  HostScratch scratch_;
 
   std::condition_variable woken_;
   bool stopping_ = false;

@@ -9,7 +9,8 @@ std::shared_ptr<std::byte> Engine::allocate(std::size_t bytes) {
     const std::size_t in_use = pool_->bytes_in_use();
     const std::size_t usual =
         std::max(Runtime::slack_bytes_per_worker * (machine_.threads + machine_.gpus), in_use / 16);
-    const std::size_t slack = in_use + bytes + usual <= machine_.memory_limit ? usual : 0;
+    // The tasks that will free it may need room for their scratch space first.
+    const std::size_t slack = bytes + 4 * usual <= pool_->bytes_left() ? usual : 0;
     if (released_bytes_ <= slack) break;
     const TracedWait waiting("wait for memory");
     std::unique_lock lock(wait_mutex_);
@@ -18,7 +19,8 @@ std::shared_ptr<std::byte> Engine::allocate(std::size_t bytes) {
     --memory_waiters_;
   }
   const std::shared_ptr<Recorder> guarding = observer_.recorder();
-  return guarding ? guarding->allocate(*pool_, bytes) : pool_->allocate(bytes);
+  if (guarding) return guarding->allocate(*pool_, bytes);
+  return inside_task() ? pool_->allocate(bytes) : scratch_.allocate_beside(*pool_, bytes);
 }
 
 DatumPointer Engine::add_datum(const Buffer& home, const Place& place, bool read_only,

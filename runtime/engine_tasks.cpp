@@ -126,6 +126,7 @@ void Engine::submit(std::unique_ptr<Task> task, const TaskOptions& options) {
   task->number = submitted_.load(std::memory_order_relaxed) + 1;
   submitted_.store(task->number, std::memory_order_relaxed);
   task->brief = options.brief;
+  task->stop = options.stop;
   if (observer_.wanted()) task->observation = observer_.submitted(*task, options);
   std::optional<Device> device = task->observation ? task->observation->device : std::nullopt;
   const bool may_stay = !device && !options.gpu && (options.device != Device::cuda || machine_.gpus == 0);
@@ -224,9 +225,9 @@ template <class BufferOf>
 void Engine::execute(Task& task, BufferOf buffer_of, bool on_gpu) {
   Failures::Pointer failure = failures_.cancelling(task);
   Observation* const observation = task.observation.get();
-  if (observation != nullptr)
-    observation->run = {starpu_worker_get_id(), Clock::now(), {}, failure != nullptr, {}};
-  if (failure == nullptr) {
+  const bool runs = failure == nullptr && !task.stop.stop_requested();
+  if (observation != nullptr) observation->run = {starpu_worker_get_id(), Clock::now(), {}, !runs, {}};
+  if (runs) {
     inside_brief_task = task.brief;
     try {
       if (machine_.gpus > 0) device::rethrow_fault();
@@ -240,9 +241,11 @@ void Engine::execute(Task& task, BufferOf buffer_of, bool on_gpu) {
       } else if (observation != nullptr && observation->recorder != nullptr &&
                  observation->recorder->options().guards) {
         task.run({in_order, task.windows, observation->recorder->allocate(*pool_, task.scratch_bytes).get()});
+      } else if (task.scratch_bytes > 0) {
+        const HostScratch::Lease scratch(scratch_, *pool_, starpu_worker_get_id() + 1, task.scratch_bytes);
+        task.run({in_order, task.windows, scratch.get()});
       } else {
-        task.run(
-            {in_order, task.windows, task.scratch_bytes > 0 ? host_scratch(task.scratch_bytes) : nullptr});
+        task.run({in_order, task.windows});
       }
     } catch (...) {
       log_->debug("task '{}' threw; what depends on it is cancelled", task.name());
@@ -253,15 +256,6 @@ void Engine::execute(Task& task, BufferOf buffer_of, bool on_gpu) {
   }
   Failures::mark_outputs(task, failure);
   if (observation != nullptr && !on_gpu) observer_.finished(task.info(), *observation);
-}
-
-std::byte* Engine::host_scratch(std::size_t bytes) {
-  WorkerScratch& scratch = scratch_[starpu_worker_get_id() + 1];
-  if (scratch.bytes < bytes) {
-    scratch = {};
-    scratch = {pool_->allocate(bytes), bytes};
-  }
-  return scratch.memory.get();
 }
 
 void Engine::finish(void* argument) {

@@ -52,8 +52,9 @@ void MemoryPool::count_gpu_copy(void* address, std::size_t bytes) {
 
 std::shared_ptr<std::byte> MemoryPool::allocate(std::size_t bytes) {
   std::unique_lock lock(mutex_);
-  if (bytes > limit_ - std::min(limit_, in_use_)) {
-    throw MemoryError("the runtime's data", static_cast<double>(in_use_) + static_cast<double>(bytes),
+  if (bytes > left()) {
+    throw MemoryError("the runtime's data",
+                      static_cast<double>(in_use_ + set_aside_) + static_cast<double>(bytes),
                       static_cast<double>(limit_));
   }
   const std::size_t size = round_up(std::max<std::size_t>(bytes, 1) + guard_bytes, alignment);
@@ -77,6 +78,23 @@ std::shared_ptr<std::byte> MemoryPool::allocate(std::size_t bytes) {
 std::size_t MemoryPool::bytes_in_use() const {
   const std::lock_guard lock(mutex_);
   return in_use_;
+}
+
+std::size_t MemoryPool::bytes_left() const {
+  const std::lock_guard lock(mutex_);
+  return left();
+}
+
+std::shared_ptr<void> MemoryPool::set_aside(std::size_t bytes) {
+  bytes = std::min(bytes, limit_);
+  {
+    const std::lock_guard lock(mutex_);
+    set_aside_ += bytes;
+  }
+  return {nullptr, [pool = shared_from_this(), bytes](void* /*nothing*/) {
+            const std::lock_guard lock(pool->mutex_);
+            pool->set_aside_ -= bytes;
+          }};
 }
 
 void MemoryPool::add_arena(std::size_t bytes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <memory>
@@ -24,6 +25,9 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   /// Uninitialized memory that returns to the pool with its last owner. Throws MemoryError.
   std::shared_ptr<std::byte> allocate(std::size_t bytes);
   std::size_t bytes_in_use() const;
+  std::size_t bytes_left() const;
+  /// Lowers the limit until the last owner lets go.
+  std::shared_ptr<void> set_aside(std::size_t bytes);
 
   /// Pinning memory costs about as much as one copy of it that is not pinned. So an arena is pinned when as
   /// many bytes as it has have been copied to or from a GPU, and more are about to be. Other memory is
@@ -39,6 +43,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   };
   using Blocks = std::map<std::byte*, std::size_t>;
 
+  std::size_t left() const { return limit_ - std::min(limit_, in_use_ + set_aside_); }
   void add_arena(std::size_t bytes);
   static void unmap(std::byte* start, const Arena& arena);
   void give_back(std::byte* start, std::size_t bytes);
@@ -48,6 +53,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   const std::size_t limit_;
   mutable std::mutex mutex_;
   std::size_t in_use_ = 0;
+  std::size_t set_aside_ = 0;
   /// By start. Each mapping is one huge page longer than its arena, so no two arenas touch.
   std::map<std::byte*, Arena> arenas_;
   std::byte* spare_arena_ = nullptr;

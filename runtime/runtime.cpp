@@ -157,6 +157,14 @@ void Runtime::enqueue(detail::Submission& submission, const TaskOptions& options
   }
 }
 
+std::shared_ptr<void> Runtime::set_aside(std::size_t bytes) {
+  return engine_->set_aside(bytes);
+}
+
+std::size_t Runtime::memory_left() const {
+  return engine_->memory_left();
+}
+
 bool Runtime::inside_task() {
   return detail::Engine::inside_task();
 }

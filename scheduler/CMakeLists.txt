@@ -9,7 +9,9 @@ add_library(tessera_scheduler STATIC
   sparse_qr/compressed_pattern.cpp sparse_qr/factorization.cpp sparse_qr/factorization_graph.cpp
   sparse_qr/front_structure.cpp sparse_qr/lists.cpp sparse_qr/null_space.cpp sparse_qr/ordering.cpp
   sparse_qr/pass_graph.cpp sparse_qr/scaling.cpp sparse_qr/schedule.cpp sparse_qr/singletons.cpp
-  sparse_qr/sparse_qr.cpp sparse_qr/tall_fronts.cpp sparse_qr/tile_choice.cpp)
+  sparse_qr/condition.cpp sparse_qr/covariance.cpp sparse_qr/objective.cpp sparse_qr/refinement.cpp
+  sparse_qr/solver.cpp sparse_qr/split_factorization.cpp
+  sparse_qr/least_squares.cpp sparse_qr/sparse_qr.cpp sparse_qr/tall_fronts.cpp sparse_qr/tile_choice.cpp)
 target_include_directories(tessera_scheduler PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tessera_scheduler
   PUBLIC tessera_runtime

@@ -28,6 +28,15 @@ void check_operand(StridedView<T> view) {
   }
 }
 
+template <class T>
+DenseMatrix<T> copy_of(StridedView<const T> A) {
+  DenseMatrix<T> copy(A.rows(), A.cols());
+  for (Index j = 0; j < A.cols(); ++j) {
+    for (Index i = 0; i < A.rows(); ++i) copy(i, j) = A(i, j);
+  }
+  return copy;
+}
+
 /// Whether it is a matrix by columns or by rows, or a vector with any increment but zero.
 template <class T>
 bool can_be_tiled(StridedView<T> view) {

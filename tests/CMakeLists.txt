@@ -57,9 +57,11 @@ target_include_directories(dense_reference PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(dense_reference PUBLIC tessera_matrix PRIVATE external::lapacke PkgConfig::OpenBLAS)
 
 tessera_test_program(qr_tests
-  SOURCES scheduler/qr_cases_test.cpp scheduler/qr_plan_test.cpp scheduler/qr_property_test.cpp
+  SOURCES scheduler/qr_cases_test.cpp scheduler/qr_feature_test.cpp scheduler/qr_limits_test.cpp
+  scheduler/qr_plan_test.cpp scheduler/qr_property_test.cpp
   LIBRARIES tessera::tessera dense_reference)
-tessera_test_on_workers(qr qr_tests --gtest_filter=-SparseQrData.*:QrPlan.*)
+tessera_test_on_workers(qr qr_tests --gtest_filter=-SparseQrData.*:SparseQrLarge.*:QrPlan.*)
+add_test(NAME qr.large COMMAND qr_tests --gtest_filter=SparseQrLarge.*)
 add_test(NAME qr.plans COMMAND qr_tests --gtest_filter=QrPlan.*)
 add_test(NAME qr.real_matrices COMMAND qr_tests --gtest_filter=SparseQrData.*)
 set_tests_properties(qr.real_matrices PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED" LABELS large)
@@ -99,7 +101,7 @@ target_include_directories(wrong_kernels SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS}
 
 tessera_test_program(command_tests
   SOURCES apps/catalogue_commands_test.cpp apps/command_test.cpp apps/correlate_command_test.cpp
-  apps/cost_commands_test.cpp apps/product_commands_test.cpp
+  apps/cost_commands_test.cpp apps/product_commands_test.cpp apps/solve_command_test.cpp
   LIBRARIES tessera_matrix nlohmann_json::nlohmann_json)
 add_dependencies(command_tests tessera_command wrong_kernels)
 add_test(NAME command COMMAND command_tests --gtest_filter=-WholeCalibration.*)
@@ -119,7 +121,7 @@ if(TESSERA_CUDA)
   set_tests_properties(gpu.simulated PROPERTIES FAIL_REGULAR_EXPRESSION "SKIPPED")
 endif()
 
-foreach(name cholesky conjugate_gradient least_squares own_operation stencil)
+foreach(name cholesky conjugate_gradient least_squares own_operation pose_graph stencil)
   add_test(NAME example.${name} COMMAND example_${name})
 endforeach()
 

@@ -5,6 +5,7 @@
 #include <tessera/runtime.hpp>
 
 #include "commands.hpp"
+#include "interrupt.hpp"
 #include "report.hpp"
 #include "trace_options.hpp"
 
@@ -52,6 +53,10 @@ void tessera::command::add_arithmetic_options(CLI::App& command, RuntimeOptions&
   command.add_option("--precision", precision, "Of the arithmetic")
       ->check(CLI::IsMember({"double", "single"}))
       ->capture_default_str();
+  command
+      .add_option("--memory-limit", runtime.memory_limit,
+                  "The most memory to use, as in 4GB; by default all there is")
+      ->transform(CLI::AsSizeValue(true));
   add_worker_options(command, runtime);
 }
 
@@ -99,6 +104,10 @@ int main(int argc, char** argv) {
     return fail(bad_input, error.what());
   } catch (const tessera::MemoryError& error) {
     return fail(bad_input, error.what());
+  } catch (const tessera::Cancelled& error) {
+    tessera::command::print_error(error.what());
+    tessera::command::die_of_interrupt();
+    return job_failed;
   } catch (const std::bad_alloc&) {
     return fail(bad_input, "the problem needs more memory than the system will give");
   } catch (const std::exception& error) {

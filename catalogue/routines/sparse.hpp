@@ -238,4 +238,40 @@ inline Routine spqr() {
           sparse_options({"k", "batches"}, {"grid", "stencil", "cube", "scattered"}), run_spqr};
 }
 
+inline void run_spcov(Trial& trial) {
+  QrOptions how;
+  if (trial.tile()) how.tile_size = round_up(std::min<Index>(*trial.tile(), 1 << 16), 4);
+  Entries entries;
+  std::vector<std::pair<Index, Index>> wanted;
+  std::vector<Exact> found, solved;
+  trial.with_type([&]<class T>(T /*zero*/) {
+    const SparseMatrix<T> A = sparse_matrix<T>(trial, entries);
+    SparseQR<T> factors(trial.runtime(), A, how);
+    for (Index j = 0; j < A.cols(); ++j) wanted.emplace_back(j, j);
+    std::vector<T> diagonal;
+    trial.run(
+        factors.summary().flops / (is_complex<T> ? 8 : 2), [&] { diagonal = factors.covariance(wanted); },
+        1.0 * factors.summary().r_entries * sizeof(T));
+
+    // Entry j is the squared norm of row j of the pseudoinverse, which is R⁻¹ Qᴴ.
+    const std::vector<Index> order = factors.column_order();
+    DenseMatrix<T> rows(A.cols(), std::min<Index>(A.cols(), 16));
+    for (Index k = 0; k < rows.cols(); ++k) rows(k * A.cols() / rows.cols(), k) = 1;
+    rows = factors.solve_r(Operation::adjoint, rows);
+    for (Index k = 0; k < rows.cols(); ++k) {
+      found.emplace_back(diagonal[order[k * A.cols() / rows.cols()]]);
+      solved.emplace_back(std::pow(norm<T>(rows.view().column(k)), 2));
+    }
+  });
+  trial.expect(
+      "the variances", std::ssize(found), 1, std::ssize(entries),
+      [&](Index i, Index /*column*/) { return found[i]; },
+      [&](Index i, Index /*column*/) { return solved[i]; });
+}
+
+inline Routine spcov() {
+  return {"spcov", "The diagonal of the inverse of A' A, from the factors of a sparse A",
+          sparse_options({}, {"grid", "stencil", "cube", "scattered"}), run_spcov};
+}
+
 }  // namespace tessera::catalogue

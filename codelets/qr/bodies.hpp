@@ -39,6 +39,8 @@ template <class T>
 struct PassBody {
   static void run(In<Object<PassState<T>>> state, Index32 first, Index32 end, Scratch<T> scratch,
                   List<In<Token>> before, Out<Token> done);
+  static void invert(In<Object<InverseState<T>>> state, Index32 first, Index32 end, List<In<Token>> before,
+                     Out<Token> done);
 };
 
 template <class T>

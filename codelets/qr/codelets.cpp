@@ -68,6 +68,18 @@ struct WorkOf {
                                   auto&&... /*others*/) {
     return pass_work<T>(*state->factors->fronts, first, end, state->pass, state->output.cols());
   };
+  /// The count is of fronts.
+  static constexpr auto inversion = [](In<Object<InverseState<T>>> state, Index32 first, Index32 end,
+                                       auto&&... /*others*/) {
+    Work work = Work::of<T>(0);
+    for (Index32 f = first; f < end; ++f) {
+      const Front& front = state->factors->fronts->fronts[f];
+      if (state->is_needed[f])
+        work += Work::of<T>((std::pow(front.cols, 3) - std::pow(front.border(), 3)) / 3,
+                            std::pow(front.cols, 2), {1});
+    }
+    return work;
+  };
 };
 
 template <class T>
@@ -98,6 +110,7 @@ const Codelets<T>& codelets() {
       entry("qr.pack_rows", Cpu::pack_rows, WorkOf<T>::packing, TESSERA_CUDA_BODY(Cuda::pack_rows)),
       entry("qr.repair_rank", repair_rank<T>, WorkOf<T>::repair),
       entry("qr.pass_over_fronts", PassBody<T>::run, WorkOf<T>::pass),
+      entry("qr.invert_fronts", PassBody<T>::invert, WorkOf<T>::inversion),
       entry<ColumnScales<T>>(),
   };
   return all;

@@ -43,6 +43,33 @@ struct PassState {
   std::span<std::vector<T>> spills;
 };
 
+/// An entry of (Rᴴ R)⁻¹ that lies in a front, and where it is to go.
+struct WantedEntry {
+  Index32 row = 0;
+  Index32 column = 0;
+  Index place = 0;
+};
+
+/// The entries of (Rᴴ R)⁻¹ on the pattern of R, from the root down. R has scaled columns, and none that is
+/// dead.
+template <class T>
+struct InverseState {
+  const Factors<T>* factors = nullptr;
+  /// By front: whether it or one below it has a wanted entry, and where its own start.
+  std::vector<bool> is_needed;
+  std::vector<Index> first_wanted;
+  std::vector<WantedEntry> wanted;
+  std::span<T> results;
+  /// By front, the inverse on its parent's columns, until it has taken its part.
+  std::span<std::shared_ptr<T[]>> inherited;
+};
+
+/// The stride of the inverse on a front's columns. A kernel may start at any of them.
+template <class T>
+constexpr Index inverse_stride(const Front& front) {
+  return padded_width<T>(front.cols + 64 / sizeof(T));
+}
+
 /// The stride at which a pass holds the rows of a front.
 template <class T>
 constexpr Index pass_stride(Pass pass, Index columns) {
@@ -92,6 +119,10 @@ struct Codelets {
   Codelet<void(In<Object<PassState<T>>>, Index32 first, Index32 end, Scratch<T>, List<In<Token>> before,
                Out<Token> done)>
       pass_over_fronts;
+
+  Codelet<void(In<Object<InverseState<T>>>, Index32 first, Index32 end, List<In<Token>> before,
+               Out<Token> done)>
+      invert_fronts;
 
   /// See ScalesKernel. The parts are pieces of the same columns.
   Codelet<void(List<Part<In<T>>> parts, Part<Out<Real<T>>> scales)> column_scales;

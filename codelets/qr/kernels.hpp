@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "codelets/qr/layout.hpp"
@@ -46,9 +47,13 @@ struct Kernels {
   void (*apply)(Sweep sweep, const Index32* stair, const T* reflectors, Rows<T> upper, Rows<T> lower,
                 Index width, Product product);
 
-  /// target ← target - Σ row[i] X[i], over `count` rows of X. X.stride is 1 or a multiple of 64 bytes.
-  void (*subtract_combination)(const T* row, Index count, Rows<T> X, T* target);
-  /// X[i] ← X[i] - conj(row[i]) source, likewise.
+  /// Σ row[i] x[i]
+  T (*dot)(const T* row, Index count, const T* x);
+  /// targets[r] ← targets[r] - Σ rows[r][i] X[i], over `count` rows of X. It reads and writes whole vectors,
+  /// so up to 64 bytes past `width`.
+  void (*subtract_products)(std::span<const T* const> rows, Index count, Rows<T> X, T* const* targets,
+                            Index width);
+  /// X[i] ← X[i] - conj(row[i]) source, over `count` rows. X.stride is 1 or a multiple of 64 bytes.
   void (*subtract_multiples)(const T* row, Index count, const T* source, Rows<T> X);
 };
 

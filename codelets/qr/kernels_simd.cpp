@@ -197,32 +197,59 @@ template <class T>
 }
 
 template <class T>
-[[gnu::flatten]] void subtract_combination(const T* row, Index count, Rows<T> X, T* target) {
-  Wide<T> sums[4];
-  if (X.stride == 1) {
-    Index i = 0;
-    sums[0] = sums[1] = Wide<T>::zero();
-    for (; i + 2 * lanes<T> <= count; i += 2 * lanes<T>) {
-      TESSERA_UNROLL for (int k = 0; k < 2; ++k) {
-        sums[k] = sums[k].plus(Wide<T>::load(row + i + k * lanes<T>), Wide<T>::load(X[i + k * lanes<T>]));
-      }
+[[gnu::flatten]] T dot(const T* row, Index count, const T* x) {
+  Wide<T> sums[2] = {Wide<T>::zero(), Wide<T>::zero()};
+  Index i = 0;
+  for (; i + 2 * lanes<T> <= count; i += 2 * lanes<T>) {
+    TESSERA_UNROLL for (int k = 0; k < 2; ++k) {
+      sums[k] = sums[k].plus(Wide<T>::load(row + i + k * lanes<T>), Wide<T>::load(x + i + k * lanes<T>));
     }
-    T sum = 0;
-    for (; i < count; ++i) sum += row[i] * *X[i];
-    const Wide<T> both = sums[0] + sums[1];
-    for (int lane = 0; lane < lanes<T>; ++lane) sum += both[lane];
-    *target -= sum;
-    return;
   }
-  for (Index column = 0; column < X.stride; column += lanes<T>) {
-    TESSERA_UNROLL for (Wide<T>& sum : sums) sum = Wide<T>::zero();
-    Index i = 0;
-    for (; i + 4 <= count; i += 4) {
-      TESSERA_UNROLL for (int k = 0; k < 4; ++k) sums[k] =
-          sums[k].plus(row[i + k], Wide<T>::load(X[i + k] + column));
+  T sum = (sums[0] + sums[1]).sum();
+  for (; i < count; ++i) sum += row[i] * x[i];
+  return sum;
+}
+
+/// For `height` rows and `vectors` vectors from `column` on, over the rows [first, end) of X.
+template <class T, int height, int vectors>
+void subtract_block(const T* const* rows, Index first, Index end, Rows<T> X, T* const* targets,
+                    Index column) {
+  Wide<T> sums[height][vectors];
+  TESSERA_UNROLL for (int r = 0; r < height; ++r) {
+    TESSERA_UNROLL for (int k = 0; k < vectors; ++k) sums[r][k] =
+        Wide<T>::load(targets[r] + column + k * lanes<T>);
+  }
+  for (Index i = first; i < end; ++i) {
+    Wide<T> x[vectors];
+    TESSERA_UNROLL for (int k = 0; k < vectors; ++k) x[k] = Wide<T>::load(X[i] + column + k * lanes<T>);
+    TESSERA_UNROLL for (int r = 0; r < height; ++r) {
+      TESSERA_UNROLL for (int k = 0; k < vectors; ++k) sums[r][k] = sums[r][k].minus(rows[r][i], x[k]);
     }
-    for (; i < count; ++i) sums[0] = sums[0].plus(row[i], Wide<T>::load(X[i] + column));
-    (Wide<T>::load(target + column) - ((sums[0] + sums[1]) + (sums[2] + sums[3]))).store(target + column);
+  }
+  TESSERA_UNROLL for (int r = 0; r < height; ++r) {
+    TESSERA_UNROLL for (int k = 0; k < vectors; ++k) sums[r][k].store(targets[r] + column + k * lanes<T>);
+  }
+}
+
+template <class T>
+[[gnu::flatten]] void subtract_products(std::span<const T* const> rows, Index count, Rows<T> X,
+                                        T* const* targets, Index width) {
+  // So many rows of a strip stay in the second-level cache.
+  constexpr Index depth = 768;
+  for (Index first = 0; first < count; first += depth) {
+    const Index end = std::min(count, first + depth);
+    Index column = 0;
+    const auto strips = [&]<int vectors>() {
+      for (; column + (vectors - 1) * lanes<T> < width; column += vectors * lanes<T>) {
+        Index r = 0;
+        for (; r + 4 <= std::ssize(rows); r += 4)
+          subtract_block<T, 4, vectors>(&rows[r], first, end, X, targets + r, column);
+        for (; r < std::ssize(rows); ++r)
+          subtract_block<T, 1, vectors>(&rows[r], first, end, X, targets + r, column);
+      }
+    };
+    strips.template operator()<strip_vectors<T>>();
+    strips.template operator()<1>();
   }
 }
 
@@ -249,7 +276,11 @@ template <class T>
 
 template <class T>
 Kernels<T> make_kernels() {
-  return {TESSERA_NAME_OF(TESSERA_INSTRUCTION_SET), factorize<T>, apply<T>, subtract_combination<T>,
+  return {TESSERA_NAME_OF(TESSERA_INSTRUCTION_SET),
+          factorize<T>,
+          apply<T>,
+          dot<T>,
+          subtract_products<T>,
           subtract_multiples<T>};
 }
 

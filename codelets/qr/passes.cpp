@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "codelets/qr/bodies.hpp"
+#include "codelets/qr/front_triangle.hpp"
 
 namespace tessera::qr {
 namespace {
@@ -34,12 +35,9 @@ class FrontPass {
     // Null vectors are zero in most fronts.
     if (std::all_of(local_[0], local_[front_.cols], [](T x) { return x == T(0); })) return;
 
-    for (j = front_.pivots - 1; j >= 0; --j) {
-      if (!is_live(j)) continue;
-      const T* const row = factors_.r_rows[front_.first_pivot + j];
-      kernels<T>().subtract_combination(row + 1, front_.cols - j - 1, from(j + 1), local_[j]);
-      for (Index k = 0; k < columns_; ++k) local_[j][k] /= row[0];
-      store(local_[j], pivots_[j], factors_.scales[pivots_[j]]);
+    FrontTriangle<T>(factors_, front_).substitute(0, front_.pivots, local_, columns_);
+    for (j = 0; j < front_.pivots; ++j) {
+      if (is_live(j)) store(local_[j], pivots_[j], factors_.scales[pivots_[j]]);
     }
   }
 

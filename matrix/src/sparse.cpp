@@ -197,9 +197,23 @@ void multiply_add(T alpha, SparseView<T> A, MatrixView<const T> X, MatrixView<T>
   }
 }
 
-#define TESSERA_INSTANTIATE(T)                     \
-  template class SparseMatrix<T>;                  \
-  template SparseMatrix<T> adjoint(SparseView<T>); \
+template <Scalar T>
+void adjoint_multiply_add(T alpha, SparseView<T> A, MatrixView<const T> X, MatrixView<T> Y) {
+  detail::check_product<T>(A, Y, X);
+  for (Index c = 0; c < X.cols(); ++c) {
+    for (Index j = 0; j < A.cols; ++j) {
+      T sum = 0;
+      for (Index k = A.column_starts[j]; k < A.column_starts[j + 1]; ++k)
+        sum += conjugate(A.values[k]) * X(A.row_indices[k], c);
+      Y(j, c) += alpha * sum;
+    }
+  }
+}
+
+#define TESSERA_INSTANTIATE(T)                                                              \
+  template class SparseMatrix<T>;                                                           \
+  template SparseMatrix<T> adjoint(SparseView<T>);                                          \
+  template void adjoint_multiply_add(T, SparseView<T>, MatrixView<const T>, MatrixView<T>); \
   template void multiply_add(T, SparseView<T>, MatrixView<const T>, MatrixView<T>);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 

@@ -91,15 +91,6 @@ bool has_blown_up(const QrGraph<T>& graph, StridedView<const T> B, const DenseMa
 }
 
 template <class T>
-DenseMatrix<T> compact_copy(StridedView<const T> A) {
-  DenseMatrix<T> copy(A.rows(), A.cols());
-  for (Index j = 0; j < A.cols(); ++j) {
-    for (Index i = 0; i < A.rows(); ++i) copy(i, j) = A(i, j);
-  }
-  return copy;
-}
-
-template <class T>
 SparseMatrix<T> sparse_copy(StridedView<const T> A) {
   std::vector<Index> starts = {0};
   std::vector<Index32> rows;
@@ -241,7 +232,7 @@ LeastSquares<DenseMatrix<T>> detail::dense_least_squares(Runtime& runtime, Strid
 
   const bool deficient = find_dependent_column(*graph).has_value();
   if (!deficient) solved.x = solve_on_views(runtime, *graph, B, wide);
-  DenseMatrix<T> residual = compact_copy(B);
+  DenseMatrix<T> residual = copy_of(B);
   if (deficient || has_blown_up(*graph, B, solved.x, wide)) {
     graph.reset();
     return least_squares(runtime, sparse_copy(A), residual, {.ordering = Ordering::natural});

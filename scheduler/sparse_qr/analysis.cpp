@@ -5,6 +5,7 @@
 #include <tessera/tracing.hpp>
 
 #include "scheduler/sparse_qr/amalgamation.hpp"
+#include "scheduler/sparse_qr/checks.hpp"
 #include "scheduler/sparse_qr/front_structure.hpp"
 #include "scheduler/sparse_qr/ordering.hpp"
 #include "scheduler/sparse_qr/tall_fronts.hpp"
@@ -25,20 +26,18 @@ bool metis_may_pay(double flops, double nodes, double edges, double steps) {
          flops / 2 > 100 * steps + (2e4 * nodes + 8e2 * edges) * std::log2(nodes);
 }
 
-void require_memory(double bytes, std::size_t limit) {
-  if (bytes > static_cast<double>(limit))
-    throw MemoryError("the analysis", bytes, static_cast<double>(limit));
-}
-
 class Analyser {
  public:
-  Analyser(const SparsePattern& A, const PivotTest& is_pivot, const QrOptions& options,
-           std::size_t memory_limit)
-      : matrix_(A),
-        singletons_(find_singletons(A, is_pivot)),
-        pattern_(compress(A, singletons_)),
-        spare_rows_(options.tile_size.value_or(192)),
-        memory_limit_(memory_limit) {}
+  Analyser(const Caller& caller, const SparsePattern& A, const PivotTest& is_pivot, const QrOptions& options)
+      : caller_(caller),
+        matrix_(A),
+        turns_(turns_of_last_columns(options, A.cols)),
+        singletons_(find_singletons(A,
+                                    [&](Index entry, Index32 j) {
+                                      return (turns_.empty() || turns_[j] == none) && is_pivot(entry, j);
+                                    })),
+        pattern_(compress(A, singletons_, turns_)),
+        spare_rows_(options.tile_size.value_or(192)) {}
 
   Analysis run(Ordering ordering) const {
     if (ordering == Ordering::natural || pattern_.nodes() == 0) {
@@ -71,13 +70,23 @@ class Analyser {
     return std::move(second.flops < first.flops ? second : first);
   }
 
-  Analysis build(Ordering ordering, const std::vector<Index32>& order) const {
+  Analysis build(Ordering ordering, std::vector<Index32> order) const {
+    caller_.check_stop();
     const Phase phase("find the fronts");
+    if (!turns_.empty())
+      std::ranges::stable_sort(order, {},
+                               [&](Index32 node) { return turns_[pattern_.members[node].front()]; });
     Analysis analysis{amalgamate(column_tree(pattern_, order), pattern_, singletons_), ordering};
     Fronts& fronts = analysis.fronts;
+    // A front may have taken in a last column from one child, and then other columns from another.
+    for (std::size_t f = 0; f < fronts.fronts.size() && !turns_.empty(); ++f) {
+      std::ranges::stable_sort(
+          std::span(fronts.column_order).subspan(fronts.fronts[f].first_pivot, fronts.fronts[f].pivots), {},
+          [&](Index32 j) { return turns_[j]; });
+    }
     double border_bytes = 0;
     for (const Front& front : fronts.fronts) border_bytes += 3.0 * sizeof(Index32) * front.border();
-    require_memory(border_bytes, memory_limit_);
+    caller_.require_memory("the analysis", border_bytes);
 
     assign_rows(matrix_, fronts);
     link_fronts(fronts);
@@ -96,18 +105,19 @@ class Analyser {
     return analysis;
   }
 
+  const Caller& caller_;
   const SparsePattern& matrix_;
+  std::vector<Index32> turns_;
   Singletons singletons_;
   CompressedPattern pattern_;
   Index spare_rows_;
-  std::size_t memory_limit_;
 };
 
 }  // namespace
 
-Analysis analyse(const SparsePattern& A, const PivotTest& is_pivot, const QrOptions& options,
-                 std::size_t memory_limit) {
-  return Analyser(A, is_pivot, options, memory_limit).run(options.ordering);
+Analysis analyse(const Caller& caller, const SparsePattern& A, const PivotTest& is_pivot,
+                 const QrOptions& options) {
+  return Analyser(caller, A, is_pivot, options).run(options.ordering);
 }
 
 }  // namespace tessera::qr

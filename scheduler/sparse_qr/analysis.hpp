@@ -4,6 +4,7 @@
 #include <tessera/sparse.hpp>
 
 #include "codelets/qr/fronts.hpp"
+#include "scheduler/sparse_qr/caller.hpp"
 #include "scheduler/sparse_qr/singletons.hpp"
 
 namespace tessera::qr {
@@ -21,9 +22,8 @@ inline double analysis_bytes(Index rows, Index cols, Index entries) {
   return 40 * static_cast<double>(rows) + 100 * static_cast<double>(cols) + 24 * static_cast<double>(entries);
 }
 
-/// Orders A and finds its fronts. The result depends on these arguments alone; the limit only decides
-/// whether MemoryError is thrown instead.
-Analysis analyse(const SparsePattern& A, const PivotTest& is_pivot, const QrOptions& options,
-                 std::size_t memory_limit);
+/// Orders A and finds its fronts. The caller only decides whether MemoryError or Cancelled is thrown instead.
+Analysis analyse(const Caller& caller, const SparsePattern& A, const PivotTest& is_pivot,
+                 const QrOptions& options);
 
 }  // namespace tessera::qr

@@ -24,10 +24,56 @@ template <class T>
                                nan ? "a NaN" : "an infinity", row, column));
 }
 
+bool is_size(double value) {
+  return value >= 0 && std::isfinite(value);
+}
+
+void check_sizes(const std::vector<double>& values, const char* name, const char* of, Index count) {
+  if (!values.empty() && std::ssize(values) != count)
+    throw InputError(
+        fmt::format("there are {} {}s, but the matrix has {} {}s", values.size(), name, count, of));
+  if (const auto bad = std::ranges::find_if_not(values, is_size); bad != values.end()) {
+    throw InputError(
+        fmt::format("the {} of {} {} (counting from 0) is {}, but must be finite and not negative", name, of,
+                    bad - values.begin(), *bad));
+  }
+}
+
 }  // namespace
 
-void check_options(const QrOptions& options) {
-  if (options.tolerance && !(*options.tolerance >= 0 && std::isfinite(*options.tolerance))) {
+void check_objective(const Objective& objective, const SparsePattern& A) {
+  check_sizes(objective.weights, "weight", "row", A.rows);
+  check_sizes(objective.damping_scales, "damping scale", "column", A.cols);
+  if (objective.damping && !is_size(*objective.damping))
+    throw InputError(
+        fmt::format("the damping is {}, but must be finite and not negative", *objective.damping));
+  if (!objective.damping && !objective.damping_scales.empty())
+    throw InputError("there are damping scales, but no damping");
+  if (objective.damping && A.rows + A.cols > max_dimension)
+    throw InputError(fmt::format("with damping, rows and columns together can be at most {}", max_dimension));
+}
+
+void check_column(Index column, Index cols) {
+  if (column < 0 || column >= cols)
+    throw InputError(fmt::format("there is no column {} (counting from 0) among {}", column, cols));
+}
+
+std::vector<Index32> turns_of_last_columns(const QrOptions& options, Index cols) {
+  std::vector<Index32> turns(options.last_columns.empty() ? 0 : cols, -1);
+  for (Index32 turn = 0; const Index column : options.last_columns) {
+    check_column(column, cols);
+    if (std::exchange(turns[column], turn++) >= 0)
+      throw InputError(fmt::format("column {} (counting from 0) is among the last ones twice", column));
+  }
+  return turns;
+}
+
+void check_options(const QrOptions& options, const SparsePattern& A) {
+  check_objective(options.objective, A);
+  turns_of_last_columns(options, A.cols);
+  if (options.dense_row_length.value_or(1) < 1)
+    throw InputError(fmt::format("a dense row has at least 1 entry, not {}", *options.dense_row_length));
+  if (options.tolerance && !is_size(*options.tolerance)) {
     throw InputError(fmt::format("the tolerance must be a finite number that is not negative, not {}",
                                  *options.tolerance));
   }

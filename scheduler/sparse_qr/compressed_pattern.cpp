@@ -11,7 +11,8 @@ bool same(std::span<const Index32> a, std::span<const Index32> b) {
 }
 
 /// Equal columns start in the same row, so each is compared with the latest few that start there.
-Lists group_equal_columns(const SparsePattern& A, const Singletons& singletons) {
+Lists group_equal_columns(const SparsePattern& A, const Singletons& singletons,
+                          std::span<const Index32> turns) {
   constexpr int comparisons = 8;
   struct Node {
     Index32 column;
@@ -22,6 +23,11 @@ Lists group_equal_columns(const SparsePattern& A, const Singletons& singletons) 
   std::vector<Index32> node_of(A.cols, -1);
   for (Index32 j = 0; j < A.cols; ++j) {
     if (singletons.takes_column[j]) continue;
+    if (!turns.empty() && turns[j] >= 0) {
+      node_of[j] = static_cast<Index32>(nodes.size());
+      nodes.push_back({j, -1});
+      continue;
+    }
     const std::span<const Index32> column = A.column(j);
     Index32 node = latest[column.front()];
     for (int tried = 0; node >= 0 && node_of[j] < 0 && tried < comparisons;
@@ -42,9 +48,10 @@ Lists group_equal_columns(const SparsePattern& A, const Singletons& singletons) 
 
 }  // namespace
 
-CompressedPattern compress(const SparsePattern& A, const Singletons& singletons) {
+CompressedPattern compress(const SparsePattern& A, const Singletons& singletons,
+                           std::span<const Index32> turns) {
   CompressedPattern pattern;
-  pattern.members = group_equal_columns(A, singletons);
+  pattern.members = group_equal_columns(A, singletons, turns);
   Lists rows = group(A.rows, [&](auto add) {
     for (Index32 node = 0; node < pattern.nodes(); ++node) {
       for (const Index32 i : A.column(pattern.members[node].front())) add(i, node);

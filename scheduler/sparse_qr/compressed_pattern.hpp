@@ -23,6 +23,8 @@ struct CompressedPattern {
   Index32 weight(Index32 node) const { return static_cast<Index32>(members[node].size()); }
 };
 
-CompressedPattern compress(const SparsePattern& A, const Singletons& singletons);
+/// A column that has a turn among the last ones is a node by itself.
+CompressedPattern compress(const SparsePattern& A, const Singletons& singletons,
+                           std::span<const Index32> turns);
 
 }  // namespace tessera::qr

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "scheduler/sparse_qr/checks.hpp"
 #include "scheduler/sparse_qr/factorization_graph.hpp"
 #include "scheduler/sparse_qr/gpu_choice.hpp"
 #include "scheduler/sparse_qr/pass_graph.hpp"
@@ -22,12 +23,7 @@ double bookkeeping_bytes(const SparsePattern& A) {
 template <class T>
 void Factorization<T>::report(std::string_view phase, double fraction) const {
   if (options_.progress) options_.progress(phase, std::min(fraction, 1.0));
-}
-
-template <class T>
-void Factorization<T>::require_memory(double bytes, std::string_view advice) const {
-  const auto limit = static_cast<double>(runtime_.machine().memory_limit);
-  if (bytes > limit) throw MemoryError("the factorization", bytes, limit, std::string(advice));
+  caller_.check_stop();
 }
 
 template <class T>
@@ -45,11 +41,11 @@ template <class T>
 void Factorization<T>::make_plan(Index carried, bool keep_q) {
   const Phase phase("plan the tasks");
   const Fronts& fronts = analysis_->fronts;
-  const Machine& machine = runtime_.machine();
-  ScheduleOptions options{machine.threads, TaskCosts::of<T>(*runtime_.planning_profile()),
+  const Machine& machine = caller_.runtime.machine();
+  ScheduleOptions options{machine.threads, TaskCosts::of<T>(*caller_.runtime.planning_profile()),
                           static_cast<Index32>(carried), keep_q, options_.tile_size};
   if (!needs_usual_rounding_) {
-    options.gpus = GpuCosts::of<T>(runtime_, options.tiles_per_task());
+    options.gpus = GpuCosts::of<T>(caller_.runtime, options.tiles_per_task());
     options.batches = options_.batches;
   }
   const std::vector<Work> work = work_of_fronts<T>(fronts, 0);
@@ -78,7 +74,7 @@ template <class T>
 void Factorization<T>::plan(SparseView<T> A, Index carried, bool keep_q) {
   const Phase phase("analyse");
   Stopwatch watch;
-  require_memory(bookkeeping_bytes<T>(A), {});
+  caller_.require_memory("the analysis", bookkeeping_bytes<T>(A));
   scaling_.emplace(A, options_);
   summary_.seconds.analyse = 0;
   const bool analyses = !analysis_ || !singletons_hold(A);
@@ -86,16 +82,20 @@ void Factorization<T>::plan(SparseView<T> A, Index carried, bool keep_q) {
     report("analyse", 0);
     analysis_.reset();
     const auto is_pivot = [&](Index entry, Index32 column) {
-      return scaling_->is_pivot(A.values[entry], column);
+      return takes_singletons_ && scaling_->is_pivot(A.values[entry], column);
     };
-    analysis_ = analyse(A, is_pivot, options_, runtime_.machine().memory_limit);
+    analysis_ = std::make_shared<Analysis>(analyse(caller_, A, is_pivot, options_));
   }
   const Fronts& fronts = analysis_->fronts;
   make_plan(carried, keep_q);
 
   const double border_bytes = 3.0 * sizeof(Index32) * static_cast<double>(fronts.border_columns.size());
-  summary_.planned_bytes = static_cast<std::size_t>(
-      std::min(bookkeeping_bytes<T>(A) + border_bytes + sizeof(T) * schedule_.peak_entries, 1e19));
+  own_bytes_ = bookkeeping_bytes<T>(A) + border_bytes;
+  const auto bytes_with = [&](double entries) {
+    return static_cast<std::size_t>(std::min(own_bytes_ + other_bytes_ + sizeof(T) * entries, 1e19));
+  };
+  summary_.planned_bytes = bytes_with(schedule_.peak_entries);
+  summary_.least_bytes = bytes_with(schedule_.least_entries);
   summary_.ordering = analysis_->ordering;
   summary_.tolerance = scaling_->tolerance;
   summary_.singletons = fronts.singletons;
@@ -117,12 +117,18 @@ DenseMatrix<T> Factorization<T>::factorize(SparseView<T> A, MatrixView<const T> 
   rows_ = A.rows;
   plan(A, B.cols(), keep_q);
   const double analysis_seconds = summary_.seconds.analyse;
-  DenseMatrix<T> projected = run_plan(A, B, keep_q);
-  if (!has_usual_rounding_ && rank_was_a_close_call()) {
-    needs_usual_rounding_ = true;
-    store_ = {};
-    plan(A, B.cols(), keep_q);
+  DenseMatrix<T> projected;
+  try {
     projected = run_plan(A, B, keep_q);
+    if (!has_usual_rounding_ && rank_was_a_close_call()) {
+      needs_usual_rounding_ = true;
+      store_ = {};
+      plan(A, B.cols(), keep_q);
+      projected = run_plan(A, B, keep_q);
+    }
+  } catch (...) {
+    store_ = {};
+    throw;
   }
   summary_.rank = std::count(store_.pivots.begin(), store_.pivots.end(), Pivot::live);
   // Dead columns settle the rank only if there is a gap between them and the live ones.
@@ -135,7 +141,9 @@ DenseMatrix<T> Factorization<T>::factorize(SparseView<T> A, MatrixView<const T> 
 template <class T>
 DenseMatrix<T> Factorization<T>::run_plan(SparseView<T> A, MatrixView<const T> B, bool keep_q) {
   const bool has_choice = options_.ordering != Ordering::automatic && options_.ordering != Ordering::metis;
-  require_memory(static_cast<double>(summary_.planned_bytes), has_choice ? "try the metis ordering" : "");
+  caller_.require_memory("the factorization", static_cast<double>(summary_.least_bytes),
+                         has_choice ? "try the metis ordering" : "");
+  const auto aside = caller_.runtime.set_aside(static_cast<std::size_t>(own_bytes_ + other_bytes_));
   const Phase phase("factorize");
   report("factorize", 0);
   trace_steps(analysis_->fronts, schedule_);
@@ -159,7 +167,7 @@ DenseMatrix<T> Factorization<T>::run_plan(SparseView<T> A, MatrixView<const T> B
   shared.values = A.values;
   shared.right_hand_sides = B;
   shared.projected = projected;
-  factorize_fronts(runtime_, schedule_, shared, store_,
+  factorize_fronts(caller_, schedule_, shared, store_,
                    [&](double fraction) { report("factorize", fraction); });
   return projected;
 }
@@ -179,22 +187,6 @@ bool Factorization<T>::has_pivot_near_threshold() const {
       return true;
   }
   return false;
-}
-
-template <class T>
-void Factorization<T>::check_growth(MatrixView<const T> X, MatrixView<const T> B, bool adjoint) {
-  const auto largest = [](std::span<const T> values, std::span<const Real<T>> units) {
-    double found = 0;
-    for (std::size_t i = 0; i < values.size(); ++i)
-      found = std::max(found, double{std::abs(values[i])} * (units.empty() ? 1 : units[i]));
-    return found;
-  };
-  for (Index k = 0; k < X.cols() && X.rows() > 0 && B.rows() > 0; ++k) {
-    const double solution =
-        adjoint ? largest(X.column(k), {}) : largest(X.column(k), scaling_->inverse_scales);
-    const double given = adjoint ? largest(B.column(k), scaling_->scales) : largest(B.column(k), {});
-    if (solution * (100 * std::numeric_limits<Real<T>>::epsilon()) > given) summary_.rank_is_doubtful = true;
-  }
 }
 
 template <class T>
@@ -236,7 +228,7 @@ DenseMatrix<T> Factorization<T>::project_singleton_rows(MatrixView<const T> B) c
 template <class T>
 DenseMatrix<T> Factorization<T>::adjoint_q(MatrixView<const T> B) {
   DenseMatrix<T> C = project_singleton_rows(B);
-  pass_over_fronts<T>(runtime_, schedule_, factors(), Pass::adjoint_q, B, C);
+  pass_over_fronts<T>(caller_, schedule_, factors(), Pass::adjoint_q, B, C);
   return C;
 }
 
@@ -246,13 +238,13 @@ DenseMatrix<T> Factorization<T>::q(MatrixView<const T> C) {
   for_each_singleton(true, [&](Index row, Index pivot, auto /*columns*/, const T* /*values*/) {
     for (Index k = 0; k < C.cols(); ++k) X(row, k) = C(pivot, k);
   });
-  pass_over_fronts<T>(runtime_, schedule_, factors(), Pass::q, C, X);
+  pass_over_fronts<T>(caller_, schedule_, factors(), Pass::q, C, X);
   return X;
 }
 
 template <class T>
 void Factorization<T>::solve(MatrixView<T> X) {
-  pass_over_fronts<T>(runtime_, schedule_, factors(), Pass::solve, X, X);
+  pass_over_fronts<T>(caller_, schedule_, factors(), Pass::solve, X, X);
   for (Index k = 0; k < X.cols(); ++k) {
     for_each_singleton(false,
                        [&](Index /*row*/, Index pivot, std::span<const Index32> columns, const T* values) {
@@ -273,7 +265,42 @@ void Factorization<T>::adjoint_solve(MatrixView<T> X) {
                            X(columns[e], k) -= conjugate(values[e]) * y;
                        });
   }
-  pass_over_fronts<T>(runtime_, schedule_, factors(), Pass::adjoint_solve, X, X);
+  pass_over_fronts<T>(caller_, schedule_, factors(), Pass::adjoint_solve, X, X);
+}
+
+template <class T>
+std::vector<Index> Factorization<T>::column_order() const {
+  const std::vector<Index32> turns = turns_of_last_columns(options_, cols());
+  std::vector<Index> order(analysis_->fronts.column_order.begin(), analysis_->fronts.column_order.end());
+  std::ranges::stable_sort(order, {},
+                           [&](Index j) { return std::pair(is_dead(j), turns.empty() ? none : turns[j]); });
+  return order;
+}
+
+template <class T>
+SparseMatrix<T> Factorization<T>::r() const {
+  caller_.require_memory("a copy of R", 3.0 * sizeof(Triplet<T>) * summary_.r_entries);
+  const Fronts& fronts = analysis_->fronts;
+  std::vector<Index32> places(cols());
+  for (Index32 place = 0; const Index j : column_order()) places[j] = place++;
+  std::vector<Triplet<T>> entries;
+  const auto add = [&](Index pivot, Index column, T value) {
+    if (value != T(0)) entries.push_back({places[pivot], places[column], value});
+  };
+  for_each_singleton(true,
+                     [&](Index /*row*/, Index pivot, std::span<const Index32> columns, const T* values) {
+                       for (const Index32 column : columns) add(pivot, column, *values++);
+                     });
+  for (const Front& front : fronts.fronts) {
+    for (Index i = 0; i < front.pivots; ++i) {
+      const Index32 pivot = fronts.column_of(front, i);
+      for (Index j = i; j < front.cols && !is_dead(pivot); ++j) {
+        const Index32 column = fronts.column_of(front, j);
+        add(pivot, column, store_.r_rows[front.first_pivot + i][j - i] * scaling_->inverse_scales[column]);
+      }
+    }
+  }
+  return {summary_.rank, cols(), entries};
 }
 
 #define TESSERA_INSTANTIATE(T) template class Factorization<T>;

@@ -6,6 +6,7 @@
 #include <tessera/runtime.hpp>
 
 #include "scheduler/sparse_qr/analysis.hpp"
+#include "scheduler/sparse_qr/caller.hpp"
 #include "scheduler/sparse_qr/factor_store.hpp"
 #include "scheduler/sparse_qr/scaling.hpp"
 #include "scheduler/sparse_qr/schedule.hpp"
@@ -17,12 +18,17 @@ namespace tessera::qr {
 template <class T>
 class Factorization {
  public:
-  Factorization(Runtime& runtime, QrOptions options) : runtime_(runtime), options_(std::move(options)) {}
+  /// `caller` must outlive it. Without `takes_singletons`, every row of R is in a front.
+  Factorization(const Caller& caller, QrOptions options, bool takes_singletons = true)
+      : caller_(caller), options_(std::move(options)), takes_singletons_(takes_singletons) {}
 
-  /// Factorizes A and keeps Q. Every call must give the same pattern, and finite values.
-  void factorize(SparseView<T> A) { factorize(A, {}, true); }
-  /// Factorizes A without keeping Q, and returns what adjoint_q(B) would.
-  DenseMatrix<T> factorize_carrying(SparseView<T> A, MatrixView<const T> B) { return factorize(A, B, false); }
+  /// Factorizes A, and returns what adjoint_q(B) would. Every call must give the same pattern, and finite
+  /// values.
+  DenseMatrix<T> factorize(SparseView<T> A, MatrixView<const T> B, bool keep_q);
+  /// For one that will get the same pattern and options.
+  void share_analysis_with(Factorization& other) const { other.analysis_ = analysis_; }
+  /// Memory that its owner needs beside it.
+  void plan_for_bytes(double bytes) { other_bytes_ = bytes; }
 
   /// Analyses A and fills the summary with what is known by then, even if the factorization would not fit.
   void plan(SparseView<T> A, Index carried, bool keep_q);
@@ -35,27 +41,28 @@ class Factorization {
   void solve(MatrixView<T> X);
   void adjoint_solve(MatrixView<T> X);
 
-  /// Notes in the summary if X is so much larger than B = A X (or Aᴴ X) that A must be singular to working
-  /// precision.
-  void check_growth(MatrixView<const T> X, MatrixView<const T> B, bool adjoint);
+  /// The live columns and then the dead ones, each as they were eliminated but with the last columns last.
+  std::vector<Index> column_order() const;
+  /// The live rows, with the columns in that order.
+  SparseMatrix<T> r() const;
 
   Index cols() const { return static_cast<Index>(store_.pivots.size()); }
   bool is_dead(Index column) const { return store_.pivots[column] == Pivot::dead; }
-  bool is_zero(Index column) const { return scaling_->is_zero[column]; }
 
-  Runtime& runtime() const { return runtime_; }
+  const Caller& caller() const { return caller_; }
+  const QrOptions& options() const { return options_; }
+  const Scaling<T>& scaling() const { return scaling_.value(); }
+  const Schedule& schedule() const { return schedule_; }
+  Factors<T> factors();
   QrSummary& summary() { return summary_; }
   void report(std::string_view phase, double fraction) const;
 
  private:
-  DenseMatrix<T> factorize(SparseView<T> A, MatrixView<const T> B, bool keep_q);
   void make_plan(Index carried, bool keep_q);
   DenseMatrix<T> run_plan(SparseView<T> A, MatrixView<const T> B, bool keep_q);
   bool rank_was_a_close_call() const;
   bool singletons_hold(SparseView<T> A) const;
   bool has_pivot_near_threshold() const;
-  void require_memory(double bytes, std::string_view advice) const;
-  Factors<T> factors();
   /// The part of adjoint_q(B) that needs no reflector.
   DenseMatrix<T> project_singleton_rows(MatrixView<const T> B) const;
 
@@ -63,11 +70,15 @@ class Factorization {
   template <class Visit>
   void for_each_singleton(bool forward, Visit visit) const;
 
-  Runtime& runtime_;
+  const Caller& caller_;
   QrOptions options_;
+  bool takes_singletons_;
+  double other_bytes_ = 0;
+  /// What the plan needs that does not come from the runtime.
+  double own_bytes_ = 0;
   Index rows_ = 0;
   std::optional<Scaling<T>> scaling_;
-  std::optional<Analysis> analysis_;
+  std::shared_ptr<const Analysis> analysis_;
   Schedule schedule_;
   /// Tiles and devices decide the rounding, which decides the fate of a column near its threshold. Once one
   /// has come near, only the tiles and the CPUs of a reproducible run are used.

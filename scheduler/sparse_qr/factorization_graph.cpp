@@ -29,17 +29,18 @@ struct Passed {
 template <class T>
 class FactorizationGraph {
  public:
-  FactorizationGraph(Runtime& runtime, const Schedule& schedule, const Factors<T>& factors,
+  FactorizationGraph(const Caller& caller, const Schedule& schedule, const Factors<T>& factors,
                      FactorStore<T>& store, const std::function<void(double)>& progress)
-      : runtime_(runtime),
+      : caller_(caller),
+        runtime_(caller.runtime),
         schedule_(schedule),
         fronts_(*factors.fronts),
         store_(store),
         progress_(progress),
         carried_(factors.carried()),
         keep_q_(factors.keep_q),
-        factors_(runtime, factors),
-        done_(runtime, static_cast<Index>(schedule.steps.size()), 1, Fill::none),
+        factors_(runtime_, factors),
+        done_(runtime_, static_cast<Index>(schedule.steps.size()), 1, Fill::none),
         passed_(schedule.steps.size()) {
     for (const Step& step : schedule.steps) {
       total_cost_ += step.cost.work;
@@ -56,6 +57,7 @@ class FactorizationGraph {
     progress_(1);
     runtime_.wait(done_);
     for (const Vector<T>& block : store_.blocks) runtime_.wait(block);
+    caller_.check_stop();
   }
 
  private:
@@ -65,7 +67,8 @@ class FactorizationGraph {
     return {.priority = static_cast<int>(1e9 * (step.span_above + share_left * step.span) / longest_path_),
             .device = schedule_.cpu_only ? std::optional(Device::cpu) : std::nullopt,
             .label = label,
-            .node = step.node};
+            .node = step.node,
+            .stop = caller_.stop};
   }
 
   /// For a task that works from tile (i, j) of a front on. A tile is needed when the panel of its column
@@ -288,6 +291,7 @@ class FactorizationGraph {
     return indices_.emplace_back(runtime_, indices).tile(0);
   }
 
+  const Caller& caller_;
   Runtime& runtime_;
   const Schedule& schedule_;
   const Fronts& fronts_;
@@ -313,13 +317,13 @@ class FactorizationGraph {
 }  // namespace
 
 template <class T>
-void factorize_fronts(Runtime& runtime, const Schedule& schedule, const Factors<T>& factors,
+void factorize_fronts(const Caller& caller, const Schedule& schedule, const Factors<T>& factors,
                       FactorStore<T>& store, const std::function<void(double)>& progress) {
-  FactorizationGraph<T>(runtime, schedule, factors, store, progress).run();
+  FactorizationGraph<T>(caller, schedule, factors, store, progress).run();
 }
 
-#define TESSERA_INSTANTIATE(T)                                                                  \
-  template void factorize_fronts(Runtime&, const Schedule&, const Factors<T>&, FactorStore<T>&, \
+#define TESSERA_INSTANTIATE(T)                                                                       \
+  template void factorize_fronts(const Caller&, const Schedule&, const Factors<T>&, FactorStore<T>&, \
                                  const std::function<void(double)>&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 

@@ -2,8 +2,7 @@
 
 #include <functional>
 
-#include <tessera/runtime.hpp>
-
+#include "scheduler/sparse_qr/caller.hpp"
 #include "scheduler/sparse_qr/factor_store.hpp"
 #include "scheduler/sparse_qr/schedule.hpp"
 
@@ -12,7 +11,7 @@ namespace tessera::qr {
 /// Submits the tasks that factorize every front, and waits for them. `store` has its pivots, rows and
 /// repairs sized, and `factors` points to those; this adds the blocks and the sweeps.
 template <class T>
-void factorize_fronts(Runtime& runtime, const Schedule& schedule, const Factors<T>& factors,
+void factorize_fronts(const Caller& caller, const Schedule& schedule, const Factors<T>& factors,
                       FactorStore<T>& store, const std::function<void(double fraction)>& progress);
 
 }  // namespace tessera::qr

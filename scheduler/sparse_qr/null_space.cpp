@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <tessera/generate.hpp>
+
 namespace tessera::qr {
 namespace {
 
@@ -26,37 +28,26 @@ bool any_shrank(const std::vector<double>& before, const std::vector<double>& af
 }  // namespace
 
 template <class T>
-NullSpace<T>::NullSpace(Factorization<T>& factorization) : factorization_(factorization) {
+NullSpace<T>::NullSpace(SplitFactorization<T>& factorization) : factorization_(factorization) {
   for (Index32 j = 0; j < factorization.cols(); ++j) {
-    if (factorization.is_dead(j) && !factorization.is_zero(j)) columns_.push_back(j);
+    if (factorization.is_dead(j) && !factorization.scaling().is_zero[j]) columns_.push_back(j);
   }
 }
 
 template <class T>
-DenseMatrix<T> NullSpace<T>::least_norm_solution(DenseMatrix<T> C) {
-  if (columns_.empty()) {
-    factorization_.solve(C);
-    return C;
-  }
-  // Each round solves afresh from the dead entries found so far, which keeps R X = C to rounding.
-  DenseMatrix<T> X;
-  for (int round = 0; round <= most_repeats; ++round) {
-    X = C;
-    factorization_.solve(X);
+void NullSpace<T>::minimise_norm(DenseMatrix<T>& X, const std::function<void()>& restore) {
+  for (int round = 0; round <= most_repeats && !is_trivial(); ++round) {
+    if (round > 0) restore();
     const std::vector<double> before = column_norms(X.view());
     project_once(X);
     if (!any_shrank(before, column_norms(X.view()))) break;
-    for (Index k = 0; k < X.cols(); ++k) {
-      for (const Index32 j : columns_) C(j, k) = X(j, k);
-    }
   }
-  return X;
 }
 
 template <class T>
 void NullSpace<T>::project_out(MatrixView<T> X) {
   for (Index j = 0; j < X.rows(); ++j) {
-    for (Index k = 0; k < X.cols() && factorization_.is_zero(j); ++k) X(j, k) = T(0);
+    for (Index k = 0; k < X.cols() && factorization_.scaling().is_zero[j]; ++k) X(j, k) = T(0);
   }
   if (!columns_.empty()) project_once(X);
 }
@@ -131,45 +122,70 @@ bool NullSpace<T>::project_iteratively(std::span<T> x, Index& steps_left) {
 }
 
 template <class T>
-bool NullSpace<T>::factorize_basis() {
+SparseMatrix<T> NullSpace<T>::basis(std::span<const Index32> dead, std::size_t bytes_per_entry) {
   constexpr Index columns_at_once = 48;
-  // Its entries are copied as they grow, analysed, and then held in fronts and reflectors.
-  constexpr std::size_t bytes_per_entry = 24 + 4 * sizeof(T);
-  const Index rows = factorization_.cols();
-  const auto width = static_cast<Index>(columns_.size());
-  const std::size_t limit = factorization_.runtime().machine().memory_limit;
-  const std::size_t most_entries = (limit - factorization_.summary().planned_bytes) / bytes_per_entry;
-
+  constexpr Real<T> noise = std::numeric_limits<Real<T>>::epsilon() / 4;
+  const Index rows = factorization_.cols(), width = std::ssize(dead);
+  const std::vector<Real<T>>& units = factorization_.scaling().inverse_scales;
   std::vector<Index> starts = {0};
   std::vector<Index32> indices;
   std::vector<T> values;
   for (Index first = 0; first < width; first += columns_at_once) {
     DenseMatrix<T> block(rows, std::min(columns_at_once, width - first));
-    for (Index k = 0; k < block.cols(); ++k) block(columns_[first + k], k) = T(1);
+    for (Index k = 0; k < block.cols(); ++k) block(dead[first + k], k) = T(1);
     factorization_.solve(block);
     for (Index k = 0; k < block.cols(); ++k) {
-      // Null vectors are often sparse but for rounding errors.
-      const double noise = std::numeric_limits<Real<T>>::epsilon() * norm<T>(block.view().column(k)) / 4;
-      if (!std::isfinite(noise))
+      const double size = norm<T>(block.view().column(k));
+      if (!std::isfinite(size))
         throw Error("the null space overflows; raise the tolerance, or ask for the basic solution");
+      // Null vectors are often sparse but for rounding errors: entries that matter neither to x nor to A x.
       for (Index32 j = 0; j < rows; ++j) {
-        if (j != columns_[first + k] && (block(j, k) == T(0) || std::abs(block(j, k)) <= noise)) continue;
+        const Real<T> entry = block(j, k) == T(0) ? 0 : std::abs(block(j, k));
+        if (j != dead[first + k] && entry <= noise * size &&
+            entry * units[j] <= noise * units[dead[first + k]])
+          continue;
         indices.push_back(j);
         values.push_back(block(j, k));
       }
-      starts.push_back(static_cast<Index>(indices.size()));
+      starts.push_back(std::ssize(indices));
     }
-    if (values.size() > most_entries) return false;
+    factorization_.caller().require_memory("the null space",
+                                           static_cast<double>(bytes_per_entry * values.size()));
   }
+  return {rows, width, std::move(starts), std::move(indices), std::move(values)};
+}
 
-  auto basis = std::make_unique<Factorization<T>>(factorization_.runtime(), QrOptions{.tolerance = 0.0});
-  try {
-    basis->factorize({{rows, width, starts, indices}, values});
-  } catch (const MemoryError&) {
-    return false;
-  }
-  basis_ = std::move(basis);
+template <class T>
+bool NullSpace<T>::factorize_basis() try {
+  // Its entries are copied as they grow, analysed, and then held in fronts and reflectors.
+  const SparseMatrix<T> N = basis(columns_, 24 + 4 * sizeof(T));
+  auto factors = std::make_unique<Factorization<T>>(factorization_.caller(), QrOptions{.tolerance = 0.0});
+  factors->factorize(N, {}, true);
+  basis_ = std::move(factors);
   return true;
+} catch (const MemoryError&) {
+  return false;
+}
+
+// A few random null vectors, in units that give every column a norm near 1, are zero only where all are.
+template <class T>
+std::vector<bool> NullSpace<T>::estimable() {
+  constexpr double epsilon = std::numeric_limits<Real<T>>::epsilon();
+  const Scaling<T>& scaling = factorization_.scaling();
+  DenseMatrix<T> X = random_dense<T>(factorization_.cols(), is_trivial() ? 0 : 4);
+  std::vector<bool> is_fixed(X.rows());
+  for (Index j = 0; j < X.rows(); ++j) {
+    is_fixed[j] = !factorization_.is_dead(j);
+    for (Index k = 0; k < X.cols(); ++k) X(j, k) *= is_fixed[j] ? 0 : scaling.scales[j];
+  }
+  factorization_.solve(X);
+  for (Index k = 0; k < X.cols(); ++k) {
+    const double noise =
+        std::sqrt(epsilon) + 100 * epsilon * largest_entry<T>(X.view().column(k), scaling.inverse_scales);
+    for (Index j = 0; j < X.rows(); ++j)
+      is_fixed[j] = is_fixed[j] && std::abs(X(j, k)) * scaling.inverse_scales[j] <= noise;
+  }
+  return is_fixed;
 }
 
 #define TESSERA_INSTANTIATE(T) template class NullSpace<T>;

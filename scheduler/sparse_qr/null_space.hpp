@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
-#include "scheduler/sparse_qr/factorization.hpp"
+#include "scheduler/sparse_qr/split_factorization.hpp"
 
 namespace tessera::qr {
 
@@ -12,12 +13,18 @@ namespace tessera::qr {
 template <class T>
 class NullSpace {
  public:
-  explicit NullSpace(Factorization<T>& factorization);
+  explicit NullSpace(SplitFactorization<T>& factorization);
 
-  /// Given C = Qᴴ B, the solution of R X = C that has the least norm.
-  DenseMatrix<T> least_norm_solution(DenseMatrix<T> C);
+  bool is_trivial() const { return columns_.empty(); }
+  /// Turns solutions into those of least norm. `restore` makes the live entries fit the dead ones again.
+  void minimise_norm(DenseMatrix<T>& X, const std::function<void()>& restore);
   /// Removes from each column its part in the null space.
   void project_out(MatrixView<T> X);
+  /// The columns of N for those dead columns. Throws MemoryError if it would take more than is left, at that
+  /// many bytes an entry.
+  SparseMatrix<T> basis(std::span<const Index32> dead, std::size_t bytes_per_entry);
+  /// For each column, whether every null vector is zero there.
+  std::vector<bool> estimable();
 
  private:
   /// X ← X - N argmin |X - N Z|, with rounding errors in proportion to what it removes.
@@ -27,7 +34,7 @@ class NullSpace {
   /// Forms N and factorizes it. Returns false if there is not the memory.
   bool factorize_basis();
 
-  Factorization<T>& factorization_;
+  SplitFactorization<T>& factorization_;
   /// The dead columns, but for those that are zero: nothing is coupled to them.
   std::vector<Index32> columns_;
   std::unique_ptr<Factorization<T>> basis_;

@@ -1,5 +1,6 @@
 #include "scheduler/sparse_qr/pass_graph.hpp"
 
+#include <algorithm>
 #include <deque>
 
 namespace tessera::qr {
@@ -12,14 +13,14 @@ constexpr Index columns_per_group = 24;
 template <class T>
 class GroupGraph {
  public:
-  GroupGraph(Runtime& runtime, const Schedule& schedule, const PassState<T>& state)
-      : runtime_(runtime),
-        exchange_(runtime, exchanged_rows(*state.factors->fronts, state.pass) * state.output.cols(), untiled,
+  GroupGraph(const Caller& caller, const Schedule& schedule, const PassState<T>& state)
+      : runtime_(caller.runtime),
+        exchange_(runtime_, exchanged_rows(*state.factors->fronts, state.pass) * state.output.cols(), untiled,
                   Fill::none),
         spills_(state.pass == Pass::q || state.pass == Pass::adjoint_q ? state.factors->fronts->fronts.size()
                                                                        : 0),
-        state_(runtime, state),
-        done_(runtime, static_cast<Index>(schedule.steps.size()), 1, Fill::none) {
+        state_(runtime_, state),
+        done_(runtime_, static_cast<Index>(schedule.steps.size()), 1, Fill::none) {
     wait();  // From inside a task this throws, while nothing is under way yet.
     state_->exchange = exchange_.values();
     state_->spills = spills_;
@@ -34,8 +35,9 @@ class GroupGraph {
       } else if (step.parent != none) {
         before.push_back(done_.tile(step.parent));
       }
-      runtime.submit({.label = step.label()}, codelets<T>().pass_over_fronts, state_, step.fronts.first_front,
-                     step.fronts.end_front, (step.largest_side + block_size) * stride, before, done_.tile(s));
+      runtime_.submit({.label = step.label(), .stop = caller.stop}, codelets<T>().pass_over_fronts, state_,
+                      step.fronts.first_front, step.fronts.end_front,
+                      (step.largest_side + block_size) * stride, before, done_.tile(s));
     }
   }
 
@@ -59,17 +61,18 @@ class GroupGraph {
 }  // namespace
 
 template <class T>
-void pass_over_fronts(Runtime& runtime, const Schedule& schedule, const Factors<T>& factors, Pass pass,
+void pass_over_fronts(const Caller& caller, const Schedule& schedule, const Factors<T>& factors, Pass pass,
                       MatrixView<const T> input, MatrixView<T> output) {
   if (schedule.steps.empty()) return;
   std::deque<GroupGraph<T>> running;
   for (Index first = 0; first < output.cols(); first += columns_per_group) {
-    if (static_cast<int>(running.size()) > runtime.machine().threads) {
+    if (static_cast<int>(running.size()) > caller.runtime.machine().threads) {
       running.front().wait();
       running.pop_front();
+      caller.check_stop();
     }
     const Index count = std::min(columns_per_group, output.cols() - first);
-    running.emplace_back(runtime, schedule,
+    running.emplace_back(caller, schedule,
                          PassState<T>{&factors,
                                       pass,
                                       input.block(0, first, input.rows(), count),
@@ -78,11 +81,35 @@ void pass_over_fronts(Runtime& runtime, const Schedule& schedule, const Factors<
                                       {}});
   }
   for (GroupGraph<T>& graph : running) graph.wait();
+  caller.check_stop();
 }
 
-#define TESSERA_INSTANTIATE(T)                                                                            \
-  template void pass_over_fronts(Runtime&, const Schedule&, const Factors<T>&, Pass, MatrixView<const T>, \
-                                 MatrixView<T>);
+template <class T>
+void invert_fronts(const Caller& caller, const Schedule& schedule, InverseState<T> state) {
+  std::vector<std::shared_ptr<T[]>> inherited(state.is_needed.size());
+  state.inherited = inherited;
+  const std::vector<bool> is_needed = state.is_needed;
+  Object<InverseState<T>> shared(caller.runtime, std::move(state));
+  Vector<Token> done(caller.runtime, std::ssize(schedule.steps), 1, Fill::none);
+  caller.runtime.wait(done);  // From inside a task this throws, while nothing is under way yet.
+  for (auto s = static_cast<Index32>(schedule.steps.size()) - 1; s >= 0; --s) {
+    const Step& step = schedule.steps[s];
+    const auto [first, end] = std::pair(step.fronts.first_front, step.fronts.end_front);
+    if (std::none_of(is_needed.begin() + first, is_needed.begin() + end, std::identity())) continue;
+    std::vector<Tile<Token>> before;
+    if (step.parent != none) before.push_back(done.tile(step.parent));
+    // Depth first, so that few fronts' inverses wait for their children.
+    caller.runtime.submit({.priority = s, .label = step.label(), .stop = caller.stop},
+                          codelets<T>().invert_fronts, shared, first, end, before, done.tile(s));
+  }
+  caller.runtime.wait(done);
+  caller.check_stop();
+}
+
+#define TESSERA_INSTANTIATE(T)                                                            \
+  template void invert_fronts(const Caller&, const Schedule&, InverseState<T>);           \
+  template void pass_over_fronts(const Caller&, const Schedule&, const Factors<T>&, Pass, \
+                                 MatrixView<const T>, MatrixView<T>);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 
 }  // namespace tessera::qr

@@ -13,6 +13,17 @@ double default_tolerance(Index rows, Index cols) {
   return std::min(20 * static_cast<double>(rows + cols) * epsilon, std::sqrt(epsilon));
 }
 
+/// The largest magnitude, with each value times its unit if there are units. It is NaN if any is.
+template <class T>
+double largest_entry(std::span<const T> values, std::span<const Real<T>> units = {}) {
+  double largest = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double size = double{std::abs(values[i])} * (units.empty() ? 1 : units[i]);
+    if (size > largest || std::isnan(size)) largest = size;
+  }
+  return largest;
+}
+
 /// What the norms of A's columns decide. See Factors for the arrays.
 template <class T>
 struct Scaling {

@@ -136,6 +136,7 @@ void number_inputs(const Fronts& all, Schedule& schedule, Index32 consumer) {
 
 /// The most that a tiled front holds at once: its tiles, and what it has made of those that are gone.
 /// Sets what it leaves behind.
+template <class T>
 double measure_tiled_front(const Fronts& all, const ScheduleOptions& options, Step& step) {
   const Front& front = all.fronts[step.fronts.first_front];
   const Tiling& tiling = step.tiling;
@@ -150,8 +151,9 @@ double measure_tiled_front(const Fronts& all, const ScheduleOptions& options, St
     const Index first = Index{k} * tiling.tile;
     const Index rows = std::min<Index>(Index{end} * tiling.tile, tiling.rows) - first;
     const Index packed = packed_offset(std::min(first + tiling.tile, tiling.reflectors()), tiling.width);
-    peak = std::max(peak, static_cast<double>(rows * (tiling.width - first) + packed +
-                                              step.reflector_entries + reflectors));
+    const Index last = tiling.col_tiles() - 1;
+    const Index width = (last - k) * padded_width<T>(tiling.tile) + padded_width<T>(tiling.tile_cols(last));
+    peak = std::max(peak, static_cast<double>(rows * width + packed + step.reflector_entries + reflectors));
     if (options.keep_q) step.reflector_entries += reflectors;
   }
   return peak;
@@ -238,7 +240,7 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
     number_inputs(fronts, schedule, s);
     if (step.tiled()) {
       schedule.peak_entries =
-          std::max(schedule.peak_entries, alive + measure_tiled_front(fronts, options, step));
+          std::max(schedule.peak_entries, alive + measure_tiled_front<T>(fronts, options, step));
     } else if (!step.on_gpu) {
       largest_scratch = std::max(largest_scratch, static_cast<double>(step.scratch_entries));
     }
@@ -247,6 +249,7 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
     for (const Index32 child : schedule.children[s])
       alive -= static_cast<double>(steps[child].passed_entries);
   }
+  schedule.least_entries = schedule.peak_entries + largest_scratch;
   schedule.peak_entries += largest_scratch * std::min(options.workers, count);
 
   const TaskCosts& costs = options.costs;

@@ -56,8 +56,10 @@ struct Schedule {
   /// The most tile rows of a panel that one task takes.
   Index32 tiles_per_task = 1;
   bool cpu_only = false;
-  /// Scalars that are alive at the peak, if the steps run in order.
+  /// Scalars that are alive at the peak if the steps run in order: with every worker's scratch space, and if
+  /// only one front is worked on at a time.
   double peak_entries = 0;
+  double least_entries = 0;
   /// By the cost laws: the factorization, and a solve with R for one right-hand side.
   double factorize_seconds = 0;
   double solve_seconds = 0;

@@ -1,115 +1,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include <tessera/sparse_qr.hpp>
 
 #include "scheduler/sparse_qr/checks.hpp"
-#include "scheduler/sparse_qr/null_space.hpp"
-#include "scheduler/stopwatch.hpp"
+#include "scheduler/sparse_qr/condition.hpp"
+#include "scheduler/sparse_qr/covariance.hpp"
+#include "scheduler/sparse_qr/objective.hpp"
+#include "scheduler/views.hpp"
 
 namespace tessera {
 namespace {
-
-/// More right-hand sides would widen every front by more than keeping Q costs.
-constexpr Index most_carried = 32;
-
-template <class T>
-DenseMatrix<T> copy_of(MatrixView<const T> B) {
-  DenseMatrix<T> copy(B.rows(), B.cols());
-  for (Index k = 0; k < B.cols() && B.rows() > 0; ++k) std::copy_n(&B(0, k), B.rows(), &copy(0, k));
-  return copy;
-}
-
-/// Turns a factorization, of A or of Aᴴ, into the solution that the options ask for.
-template <class T>
-class Solver {
- public:
-  Solver(Runtime& runtime, const SparsePattern& A, const QrOptions& options)
-      : rows_(A.rows),
-        cols_(A.cols),
-        least_norm_(options.solution == Solution::minimum_norm),
-        factorization_(runtime, options) {
-    qr::check_options(options);
-    summary().transposed = least_norm_ && A.rows < A.cols;
-  }
-
-  QrSummary& summary() { return factorization_.summary(); }
-
-  void factorize(SparseView<T> A) {
-    null_space_.reset();
-    summary().transposed ? factorization_.factorize(adjoint(A)) : factorization_.factorize(A);
-    null_space_.emplace(factorization_);
-  }
-
-  DenseMatrix<T> solve(MatrixView<const T> B) {
-    if (!null_space_) throw Error("there are no factors, because the last factorization failed");
-    require_memory_for(B);
-    return finish(B, [&] {
-      return summary().transposed ? solve_transposed(B) : back_substitute(factorization_.adjoint_q(B));
-    });
-  }
-
-  DenseMatrix<T> solve_once(SparseView<T> A, MatrixView<const T> B) {
-    require_memory_for(B);
-    if (!carries(B.cols())) {
-      factorize(A);
-      return solve(B);
-    }
-    DenseMatrix<T> C = factorization_.factorize_carrying(A, B);
-    null_space_.emplace(factorization_);
-    return finish(B, [&] { return back_substitute(std::move(C)); });
-  }
-
-  void plan(SparseView<T> A, Index right_hand_sides) {
-    const Index carried = carries(right_hand_sides) ? right_hand_sides : 0;
-    summary().transposed ? factorization_.plan(adjoint(A), 0, true)
-                         : factorization_.plan(A, carried, !carries(right_hand_sides));
-  }
-
- private:
-  bool carries(Index right_hand_sides) { return !summary().transposed && right_hand_sides <= most_carried; }
-
-  void require_memory_for(MatrixView<const T> B) {
-    const double bytes = 2.0 * sizeof(T) * static_cast<double>(rows_ + cols_) * static_cast<double>(B.cols());
-    const auto limit = static_cast<double>(factorization_.runtime().machine().memory_limit);
-    if (bytes > limit)
-      throw MemoryError("the solve", bytes, limit, "solve for fewer right-hand sides at a time");
-  }
-
-  template <class Solve>
-  DenseMatrix<T> finish(MatrixView<const T> B, Solve solve_now) {
-    const Phase phase("solve");
-    Stopwatch watch;
-    factorization_.report("solve", 0);
-    DenseMatrix<T> X = solve_now();
-    qr::check_solution(X);
-    factorization_.check_growth(X, B, summary().transposed);
-    summary().seconds.solve = watch.lap();
-    return X;
-  }
-
-  DenseMatrix<T> back_substitute(DenseMatrix<T> C) {
-    if (least_norm_) return null_space_->least_norm_solution(std::move(C));
-    factorization_.solve(C);
-    return C;
-  }
-
-  /// A = Rᴴ Qᴴ. The range of Rᴴ is all that is orthogonal to the null space of R, and X = Q Y has least norm.
-  DenseMatrix<T> solve_transposed(MatrixView<const T> B) {
-    DenseMatrix<T> Y = copy_of(B);
-    null_space_->project_out(Y);
-    factorization_.adjoint_solve(Y);
-    return factorization_.q(Y);
-  }
-
-  Index rows_;
-  Index cols_;
-  bool least_norm_;
-  qr::Factorization<T> factorization_;
-  /// There is one exactly when there are factors.
-  std::optional<qr::NullSpace<T>> null_space_;
-};
 
 /// The values of `part` on the pattern `whole`, with zeros where it has no entry.
 template <class T>
@@ -134,75 +37,129 @@ std::vector<T> spread_values(SparseView<T> part, const SparsePattern& whole) {
   return values;
 }
 
-}  // namespace
+template <class T>
+MatrixView<const T> as_column(std::span<const T> values) {
+  return {values.data(), std::ssize(values), 1};
+}
 
-std::string_view name_of(Ordering ordering) {
-  switch (ordering) {
-    case Ordering::amd:
-      return "amd";
-    case Ordering::colamd:
-      return "colamd";
-    case Ordering::metis:
-      return "metis";
-    case Ordering::natural:
-      return "natural";
-    case Ordering::automatic:
-      break;
+/// The rows of X at those places in a matrix of that height, and back.
+template <class T>
+DenseMatrix<T> scatter(MatrixView<const T> X, std::span<const Index> places, Index rows) {
+  DenseMatrix<T> Y(rows, X.cols());
+  for (Index k = 0; k < X.cols(); ++k) {
+    for (Index i = 0; i < X.rows(); ++i) Y(places[i], k) = X(i, k);
   }
-  return "auto";
+  return Y;
 }
 
-void require_memory_for_qr(const Runtime& runtime, Index rows, Index cols) {
-  const double bytes = std::min(qr::analysis_bytes(rows, cols, 0), qr::analysis_bytes(cols, rows, 0));
-  const auto limit = static_cast<double>(runtime.machine().memory_limit);
-  if (bytes > limit) throw MemoryError(fmt::format("factorizing a {} x {} matrix", rows, cols), bytes, limit);
+template <class T>
+DenseMatrix<T> gather(const DenseMatrix<T>& Y, std::span<const Index> places, Index rows) {
+  DenseMatrix<T> X(rows, Y.cols());
+  for (Index k = 0; k < X.cols(); ++k) {
+    for (Index i = 0; i < rows; ++i) X(i, k) = Y(places[i], k);
+  }
+  return X;
 }
 
-template <Scalar T>
-LeastSquares<DenseMatrix<T>> least_squares(Runtime& runtime, SparseView<T> A,
-                                           std::type_identity_t<MatrixView<const T>> B,
-                                           const QrOptions& options) {
-  qr::check_matrix(A);
-  qr::check_right_hand_sides(B, A.rows);
-  Solver<T> solver(runtime, A, options);
-  DenseMatrix<T> X = solver.solve_once(A, B);
-  const Phase phase("find the residual");
-  DenseMatrix<T> residual = copy_of(B);
-  multiply_add<T>(T(-1), A, X, residual);
-  solver.summary().residual_norm = norm<T>(residual.values());
-  return {std::move(X), solver.summary()};
+/// Does a transposed operation by its adjoint.
+template <class T>
+DenseMatrix<T> between_conjugates(Operation op, MatrixView<const T> X, auto apply) {
+  if (op != Operation::transpose || !is_complex<T>) return apply(X);
+  DenseMatrix<T> Y = copy_of<T>(X);
+  for (T& value : Y.values()) value = conjugate(value);
+  Y = apply(Y);
+  for (T& value : Y.values()) value = conjugate(value);
+  return Y;
 }
 
-template <Scalar T>
-QrSummary plan_least_squares(Runtime& runtime, SparseView<T> A, Index right_hand_sides,
-                             const QrOptions& options) {
-  qr::check_matrix(A);
-  if (right_hand_sides < 0)
-    throw InputError(fmt::format("there cannot be {} right-hand sides", right_hand_sides));
-  Solver<T> solver(runtime, A, options);
-  solver.plan(A, right_hand_sides);
-  return solver.summary();
+void check_entry_count(double count, const qr::Caller& caller) {
+  if (count > max_dimension)
+    throw InputError(fmt::format("at most {} entries can be asked for at once", max_dimension));
+  caller.require_memory("the covariance", 100 * count, "ask for fewer entries at a time");
 }
+
+}  // namespace
 
 template <Scalar T>
 struct SparseQR<T>::State {
-  State(Runtime& runtime, const SparsePattern& A, const QrOptions& options)
-      : column_starts(A.column_starts.begin(), A.column_starts.end()),
-        row_indices(A.row_indices.begin(), A.row_indices.end()),
-        pattern{A.rows, A.cols, column_starts, row_indices},
-        solver(runtime, A, options) {}
+  State(Runtime& runtime, SparseView<T> given, const QrOptions& asked)
+      : caller{runtime, asked.stop},
+        options(asked),
+        A(given),
+        stacked(qr::stack(A.view(), options.objective)),
+        solver(caller, stacked.view(), options) {
+    solver.factorize(stacked.view());
+  }
 
-  std::vector<Index> column_starts;
-  std::vector<Index32> row_indices;
-  SparsePattern pattern;
-  Solver<T> solver;
+  void refactorize(std::span<const T> values, const Objective& change) {
+    if (change.damping && !options.objective.damping)
+      throw InputError("the damping has to be declared, even as zero, when the matrix is first factorized");
+    Objective objective = {
+        change.weights.empty() ? options.objective.weights : change.weights,
+        change.damping ? change.damping : options.objective.damping,
+        change.damping_scales.empty() ? options.objective.damping_scales : change.damping_scales};
+    qr::check_objective(objective, A.view());
+    stacked = qr::stack<T>({A.view(), values}, objective);
+    if (values.data() != A.values().data()) std::ranges::copy(values, A.values().begin());
+    stacked.given = A.view();
+    options.objective = std::move(objective);
+    is_second_fresh = false;
+    solver.factorize(stacked.view());
+  }
+
+  /// Neither damped nor transposed.
+  qr::Solver<T>& undamped() {
+    solver.factors();
+    const bool transposed = solver.summary().transposed;
+    if (!transposed && options.objective.damping.value_or(0) == 0) return solver;
+    if (is_second_fresh) return *second;
+    Objective objective = options.objective;
+    if (objective.damping) objective.damping = 0;
+    second_matrix = qr::stack(A.view(), objective);
+    if (!second) {
+      QrOptions basic = options;
+      basic.solution = Solution::basic;
+      basic.keep_q = transposed && options.keep_q;
+      if (!solver.factors().is_split() && !transposed) basic.dense_row_length = QrOptions::never_split;
+      second = std::make_unique<qr::Solver<T>>(caller, second_matrix.view(), basic);
+      if (!transposed) solver.share_analysis_with(*second);
+    }
+    second->factorize(second_matrix.view());
+    is_second_fresh = true;
+    return *second;
+  }
+
+  /// Neither transposed nor split.
+  qr::Factorization<T>& as_it_is() {
+    qr::Solver<T>& chosen = solver.summary().transposed ? undamped() : solver;
+    chosen.stop_splitting();
+    return chosen.factors().sparse();
+  }
+
+  std::vector<T> covariance(const qr::Selection& selection) {
+    std::vector<T> values = qr::scaled_covariance(undamped(), selection);
+    const std::vector<Real<T>>& scales = undamped().factors().scaling().scales;
+    for (std::size_t e = 0; e < values.size(); ++e)
+      values[e] = values[e] * scales[selection.entries[e].first] * scales[selection.entries[e].second];
+    return values;
+  }
+
+  qr::Caller caller;
+  QrOptions options;
+  SparseMatrix<T> A;
+  qr::StackedMatrix<T> stacked;
+  qr::Solver<T> solver;
+
+  qr::StackedMatrix<T> second_matrix;
+  std::unique_ptr<qr::Solver<T>> second;
+  bool is_second_fresh = false;
 };
 
 template <Scalar T>
 SparseQR<T>::SparseQR(Runtime& runtime, SparseView<T> A, const QrOptions& options) {
   qr::check_matrix(A);
+  qr::check_options(options, A);
   state_ = std::make_unique<State>(runtime, A, options);
-  state_->solver.factorize(A);
 }
 
 template <Scalar T>
@@ -214,28 +171,36 @@ SparseQR<T>::~SparseQR() = default;
 
 template <Scalar T>
 DenseMatrix<T> SparseQR<T>::solve(MatrixView<const T> B) {
-  qr::check_right_hand_sides(B, state_->pattern.rows);
-  return state_->solver.solve(B);
+  qr::check_right_hand_sides(B, state_->A.rows());
+  return state_->solver.solve(qr::stack(B, state_->A.cols(), state_->options.objective).view());
 }
 
 template <Scalar T>
 std::vector<T> SparseQR<T>::solve(std::span<const T> b) {
-  const DenseMatrix<T> X = solve(MatrixView<const T>(b.data(), std::ssize(b), 1));
+  const DenseMatrix<T> X = solve(as_column(b));
   return {X.values().begin(), X.values().end()};
 }
 
 template <Scalar T>
-void SparseQR<T>::refactorize(std::span<const T> values) {
-  const SparseView<T> A{state_->pattern, values};
-  qr::check_matrix(A);
-  state_->solver.factorize(A);
+void SparseQR<T>::refactorize(std::span<const T> values, const Objective& change) {
+  qr::check_matrix<T>({state_->A.view(), values});
+  state_->refactorize(values, change);
 }
 
 template <Scalar T>
-void SparseQR<T>::refactorize(SparseView<T> A) {
+void SparseQR<T>::refactorize(SparseView<T> A, const Objective& change) {
   qr::check_matrix(A);
-  const std::vector<T> values = spread_values(A, state_->pattern);
-  state_->solver.factorize({state_->pattern, values});
+  state_->refactorize(spread_values(A, state_->A.view()), change);
+}
+
+template <Scalar T>
+void SparseQR<T>::reweight(const Objective& change) {
+  state_->refactorize(state_->A.values(), change);
+}
+
+template <Scalar T>
+void SparseQR<T>::set_stop(std::stop_token stop) {
+  state_->caller.stop = std::move(stop);
 }
 
 template <Scalar T>
@@ -243,11 +208,158 @@ const QrSummary& SparseQR<T>::summary() const {
   return state_->solver.summary();
 }
 
-#define TESSERA_INSTANTIATE(T)                                                                      \
-  template QrSummary plan_least_squares(Runtime&, SparseView<T>, Index, const QrOptions&);          \
-  template class SparseQR<T>;                                                                       \
-  template LeastSquares<DenseMatrix<T>> least_squares(Runtime&, SparseView<T>, MatrixView<const T>, \
-                                                      const QrOptions&);
+template <Scalar T>
+std::vector<Index> SparseQR<T>::dependent_columns() {
+  return state_->undamped().summary().dependent_columns;
+}
+
+template <Scalar T>
+SparseMatrix<T> SparseQR<T>::null_space() {
+  const std::vector<Index> dead = dependent_columns();
+  const Phase phase("find the null space");
+  return state_->undamped().null_space().basis(std::vector<Index32>(dead.begin(), dead.end()),
+                                               2 * (sizeof(T) + sizeof(Index32)));
+}
+
+template <Scalar T>
+std::vector<bool> SparseQR<T>::estimable() {
+  return state_->undamped().null_space().estimable();
+}
+
+template <Scalar T>
+Condition SparseQR<T>::condition() {
+  qr::Solver<T>& solver = state_->undamped();
+  const Condition estimate = qr::estimate_condition(solver.factors(), solver.matrix());
+  if (solver.summary().rank_is_doubtful) state_->solver.summary().rank_is_doubtful = true;
+  return estimate;
+}
+
+template <Scalar T>
+std::vector<T> SparseQR<T>::covariance(std::span<const std::pair<Index, Index>> entries) {
+  check_entry_count(static_cast<double>(entries.size()), state_->caller);
+  qr::Selection selection;
+  for (const auto& [i, j] : entries) {
+    for (const Index column : {i, j}) qr::check_column(column, state_->A.cols());
+    const auto [row, column] = selection.entries.emplace_back(i, j);
+    if (i == j) continue;
+    selection.groups.items.insert(selection.groups.items.end(), {row, column});
+    selection.groups.close_list();
+  }
+  return state_->covariance(selection);
+}
+
+template <Scalar T>
+std::vector<DenseMatrix<T>> SparseQR<T>::covariance_blocks(std::span<const std::vector<Index>> blocks) {
+  double count = 0;
+  for (const std::vector<Index>& block : blocks) count += std::pow(block.size(), 2) / 2;
+  check_entry_count(count, state_->caller);
+  qr::Selection selection;
+  for (const std::vector<Index>& block : blocks) {
+    for (std::size_t j = 0; j < block.size(); ++j) {
+      qr::check_column(block[j], state_->A.cols());
+      selection.groups.items.push_back(static_cast<Index32>(block[j]));
+      for (std::size_t i = 0; i <= j; ++i) selection.entries.emplace_back(block[i], block[j]);
+    }
+    selection.groups.close_list();
+  }
+  const std::vector<T> values = state_->covariance(selection);
+  std::vector<DenseMatrix<T>> results;
+  auto next = values.begin();
+  for (const std::vector<Index>& block : blocks) {
+    DenseMatrix<T>& Z = results.emplace_back(std::ssize(block), std::ssize(block));
+    for (Index j = 0; j < Z.cols(); ++j) {
+      for (Index i = 0; i <= j; ++i) Z(j, i) = conjugate(Z(i, j) = *next++);
+    }
+  }
+  return results;
+}
+
+template <Scalar T>
+std::vector<DenseMatrix<T>> SparseQR<T>::covariance_blocks(Index size) {
+  if (size < 1) throw InputError(fmt::format("a block has at least 1 column, not {}", size));
+  std::vector<std::vector<Index>> blocks(divide_up(state_->A.cols(), size));
+  for (Index j = 0; j < state_->A.cols(); ++j) blocks[j / size].push_back(j);
+  return covariance_blocks(blocks);
+}
+
+template <Scalar T>
+DenseMatrix<Real<T>> SparseQR<T>::standard_errors(MatrixView<const T> X, MatrixView<const T> B) {
+  const SparseView<T> A = state_->A;
+  const Objective& objective = state_->options.objective;
+  qr::check_right_hand_sides(B, A.rows);
+  const DenseMatrix<T> residual = qr::weighted_residual(A, objective, X, B);
+  qr::check_finite<T>("the solution", X);
+
+  qr::Selection diagonal;
+  for (Index32 j = 0; j < A.cols; ++j) diagonal.entries.emplace_back(j, j);
+  qr::Solver<T>& solver = state_->undamped();
+  const std::vector<T> variances = qr::scaled_covariance(solver, diagonal);
+  const std::vector<bool> is_fixed = estimable();
+  const Index freedom = A.rows - std::ranges::count(objective.weights, 0.0) - solver.summary().rank;
+
+  DenseMatrix<Real<T>> errors(A.cols, X.cols());
+  for (Index k = 0; k < X.cols(); ++k) {
+    const double sigma = freedom > 0 ? norm(residual.view().column(k)) / std::sqrt(freedom) : NAN;
+    for (Index j = 0; j < A.cols; ++j) {
+      errors(j, k) = static_cast<Real<T>>(is_fixed[j] ? sigma * solver.factors().scaling().scales[j] *
+                                                            std::sqrt(std::real(variances[j]))
+                                                      : NAN);
+    }
+  }
+  return errors;
+}
+
+template <Scalar T>
+std::vector<Real<T>> SparseQR<T>::standard_errors(std::span<const T> x, std::span<const T> b) {
+  const DenseMatrix<Real<T>> errors = standard_errors(as_column(x), as_column(b));
+  return {errors.values().begin(), errors.values().end()};
+}
+
+template <Scalar T>
+SparseMatrix<T> SparseQR<T>::r() {
+  return state_->as_it_is().r();
+}
+
+template <Scalar T>
+std::vector<Index> SparseQR<T>::column_order() {
+  return state_->as_it_is().column_order();
+}
+
+template <Scalar T>
+SparseMatrix<T> SparseQR<T>::permutation() {
+  std::vector<Triplet<T>> ones;
+  for (const Index j : column_order()) ones.push_back({j, std::ssize(ones), T(1)});
+  return {std::ssize(ones), std::ssize(ones), ones};
+}
+
+template <Scalar T>
+DenseMatrix<T> SparseQR<T>::multiply_q(Operation op, MatrixView<const T> X) {
+  if (!state_->options.keep_q) throw InputError("Q was not kept; set keep_q to multiply by it");
+  qr::Factorization<T>& factors = state_->as_it_is();
+  const Index rank = factors.summary().rank;
+  qr::check_operand_of("Q", X, op == Operation::none ? rank : state_->stacked.view().rows);
+  const std::vector<Index> order = factors.column_order();
+  return between_conjugates(op, X, [&](MatrixView<const T> Y) {
+    return op == Operation::none ? factors.q(scatter(Y, order, factors.cols()))
+                                 : gather(factors.adjoint_q(Y), order, rank);
+  });
+}
+
+template <Scalar T>
+DenseMatrix<T> SparseQR<T>::solve_r(Operation op, MatrixView<const T> X) {
+  qr::Factorization<T>& factors = state_->as_it_is();
+  qr::check_operand_of("R", X, factors.summary().rank);
+  const std::vector<Index> order = factors.column_order();
+  DenseMatrix<T> solution = between_conjugates(op, X, [&](MatrixView<const T> given) {
+    DenseMatrix<T> Y = scatter(given, order, factors.cols());
+    op == Operation::none ? factors.solve(Y) : factors.adjoint_solve(Y);
+    return gather(Y, order, X.rows());
+  });
+  qr::check_solution(solution);
+  return solution;
+}
+
+#define TESSERA_INSTANTIATE(T) template class SparseQR<T>;
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 
 }  // namespace tessera

@@ -77,17 +77,39 @@ TYPED_TEST(EveryInstructionSet, RowOperationsMatchPlainLoops) {
       for (Index count = 0; count < 40; ++count) {
         const DenseMatrix<T> row = random_dense<T>(count, 1, 1), X = random_dense<T>(stride, count, 2),
                              y = random_dense<T>(stride, 1, 3);
-        DenseMatrix<T> new_x = X, new_y = y;
-        kernel.subtract_combination(row.values().data(), count, this->rows_from(new_x, 0), &new_y(0, 0));
+        DenseMatrix<T> new_x = X;
         kernel.subtract_multiples(row.values().data(), count, &y(0, 0), this->rows_from(new_x, 0));
-        for (Index k = 0; k < stride; ++k) {
-          T sum = y(k, 0);
-          for (Index i = 0; i < count; ++i) {
-            sum -= row(i, 0) * X(k, i);
+        T sum = 0;
+        for (Index i = 0; i < count; ++i) {
+          sum += row(i, 0) * X.values()[i];
+          for (Index k = 0; k < stride; ++k)
             ASSERT_LE(std::abs(new_x(k, i) - (X(k, i) - conjugate(row(i, 0)) * y(k, 0))), this->tolerance);
-          }
-          ASSERT_LE(std::abs(new_y(k, 0) - sum), this->tolerance) << kernel.instruction_set;
         }
+        ASSERT_LE(std::abs(kernel.dot(row.values().data(), count, X.values().data()) - sum), this->tolerance)
+            << kernel.instruction_set;
+      }
+    }
+  }
+}
+
+TYPED_TEST(EveryInstructionSet, ProductsOfRowsMatchPlainLoops) {
+  using T = TypeParam;
+  for (const Kernels<T>& kernel : supported_kernels<T>()) {
+    for (const auto& [height, count, width] : {std::tuple(1, 0, 1), {3, 5, 17}, {4, 9, 48}, {9, 800, 61}}) {
+      const DenseMatrix<T> R = random_dense<T>(count, height, 1), Y = random_dense<T>(64, height, 2);
+      DenseMatrix<T> X = random_dense<T>(64, count, 3), result = Y;
+      std::vector<const T*> rows;
+      std::vector<T*> targets;
+      for (Index r = 0; r < height; ++r) {
+        rows.push_back(R.view().column(r).data());
+        targets.push_back(&result(0, r));
+      }
+      kernel.subtract_products(rows, count, this->rows_from(X, 0), targets.data(), width);
+      for (Index k = 0; k < Index{width} * height; ++k) {
+        T sum = Y(k % width, k / width);
+        for (Index i = 0; i < count; ++i) sum -= R(i, k / width) * X(k % width, i);
+        ASSERT_LE(std::abs(result(k % width, k / width) - sum), this->tolerance * (1 + count / 40))
+            << kernel.instruction_set;
       }
     }
   }

@@ -29,12 +29,12 @@ class SparseQr : public RuntimeTest {
  protected:
   /// In one call and in stages. Returns the summary of the one call.
   QrSummary expect_solution(const Matrix& A, const Values& b, Index rank, const Values& expected,
-                            double error = 1e-14) {
-    const auto [x, summary] = least_squares(runtime, A, b);
+                            double error = 1e-14, const QrOptions& options = {}) {
+    const auto [x, summary] = least_squares(runtime, A, b, options);
     EXPECT_EQ(summary.rank, rank);
     EXPECT_FALSE(summary.rank_is_doubtful);
     EXPECT_THAT(x, Pointwise(DoubleNear(error), expected));
-    SparseQR qr(runtime, A);
+    SparseQR qr(runtime, A, options);
     EXPECT_EQ(qr.rank(), rank);
     EXPECT_THAT(qr.solve(b), Pointwise(DoubleNear(error), expected));
     return summary;
@@ -91,8 +91,75 @@ TEST_F(SparseQr, TheDefaultSolutionHasMinimumNorm) {
   expect_solution(from_rows({{1, 1, 1}, {1, 1, 1}}), {1, 3}, 1, Values(3, 2.0 / 3));
 }
 
-TEST_F(SparseQr, AFullRowBesideDifferencesIsSolved) {
-  expect_solution(from_rows({{1, -1, 0}, {0, 1, -1}, {1, 1, 1}}), {-1, -1, 6}, 3, {1, 2, 3});
+TEST_F(SparseQr, AColumnThatDiesWithoutTheDenseRowIsRevived) {
+  const Matrix A = from_rows({{1, -1, 0}, {0, 1, -1}, {1, 1, 1}});
+  EXPECT_EQ(expect_solution(A, {-1, -1, 6}, 3, {1, 2, 3}).dense_rows, 0);
+  EXPECT_EQ(expect_solution(A, {-1, -1, 6}, 3, {1, 2, 3}, 1e-14, {.dense_row_length = 3}).dense_rows, 1);
+}
+
+TEST_F(SparseQr, OneDenseRowTakesMegabytes) {
+  constexpr Index n = 70'000;
+  std::vector<Triplet<double>> entries;
+  for (Index j = 0; j < n; ++j) entries.insert(entries.end(), {{j, j, 1}, {n, j, 1}});
+  Values b(n + 1);
+  b.back() = n + 1;
+  const QrSummary summary = expect_solution(Matrix(n + 1, n, entries), b, n, Values(n, 1), 1e-11);
+  EXPECT_EQ(summary.dense_rows, 1);
+  EXPECT_LT(summary.planned_bytes, 30e6);
+}
+
+TEST_F(SparseQr, AskingForRTurnsSplittingOff) {
+  SparseQR qr(runtime, from_rows({{1, -1, 0}, {0, 1, -1}, {1, 1, 1}}), {.dense_row_length = 3});
+  EXPECT_EQ(qr.summary().dense_rows, 1);
+  EXPECT_EQ(qr.r().rows(), 3);
+  EXPECT_EQ(qr.summary().dense_rows, 0);
+  EXPECT_THAT(qr.solve(Values{-1, -1, 6}), Pointwise(DoubleNear(1e-14), Values{1, 2, 3}));
+}
+
+TEST_F(SparseQr, DampingChangesWithoutANewAnalysis) {
+  SparseQR qr(runtime, from_rows({{1, 0}, {0, 2}}), {.objective = {.damping = 0.0}});
+  qr.reweight({.damping = 2.0});
+  EXPECT_EQ(qr.summary().seconds.analyse, 0);
+  EXPECT_THAT(qr.solve(Values{5, 4}), Pointwise(DoubleNear(1e-15), Values{1, 1}));
+  SparseQR undeclared(runtime, from_rows({{1}}));
+  EXPECT_THAT(refusal([&] { undeclared.reweight({.damping = 1.0}); }), HasSubstr("has to be declared"));
+}
+
+using SparseQrLarge = SparseQr;
+
+TEST_F(SparseQrLarge, AMillionRowsOnTwoSetsOfIndicatorsAreFitted) {
+  constexpr Index rows = 1'000'000, people = 50'000, firms = 500, intercept = people + firms,
+                  cols = intercept + 4;
+  const Values slopes = {2, -1, 0.5};
+  const DenseMatrix<double> random = random_dense<double>(rows, 5),
+                            effects = random_dense<double>(cols, 1, 2);
+  std::vector<Triplet<double>> entries;
+  Values b(rows);
+  for (Index i = 0; i < rows; ++i) {
+    // One time in ten, a person is away from their usual firm.
+    const Index person = i % people, firm = people + (person + (random(i, 4) > 0.8 ? i / 7 : 0)) % firms;
+    entries.insert(entries.end(), {{i, person, 1}, {i, firm, 1}, {i, intercept, 1}});
+    b[i] = effects(person, 0) + effects(firm, 0) + 3 + random(i, 3);
+    for (Index k = 0; k < 3; ++k) {
+      entries.push_back({i, intercept + 1 + k, random(i, k)});
+      b[i] += slopes[k] * random(i, k);
+    }
+  }
+  const Matrix A(rows, cols, entries);
+  SparseQR qr(runtime, A);
+  const Values x = qr.solve(b), errors = qr.standard_errors(x, b);
+  EXPECT_EQ(qr.rank(), cols - 2);
+  EXPECT_FALSE(qr.summary().rank_is_doubtful);
+  EXPECT_LT(qr.summary().planned_bytes, 1e9);
+  EXPECT_LT(measure_accuracy<double>(A, DenseMatrix<double>(cols, 1, x), DenseMatrix<double>(rows, 1, b))
+                .backward_error,
+            1e-14);
+  EXPECT_EQ(std::ranges::count_if(errors, [](double error) { return std::isnan(error); }), intercept + 1);
+  for (Index k = 0; k < 3; ++k) {
+    // The noise is distributed as the covariates are.
+    EXPECT_NEAR(errors[intercept + 1 + k] * std::sqrt(rows - cols), 1, 0.01);
+    EXPECT_NEAR(x[intercept + 1 + k], slopes[k], 5 * errors[intercept + 1 + k]);
+  }
 }
 
 TEST_F(SparseQr, UnsortedRepeatedTripletsAreSummed) {
@@ -185,6 +252,10 @@ TEST_F(SparseQr, BadInputIsNamed) {
   EXPECT_THAT(refused(good, {1, NAN}), HasSubstr("right-hand side has a NaN in row 1"));
   EXPECT_THAT(refused(good, {1, 1, 1}), HasSubstr("has 3 rows, but the matrix has 2"));
   EXPECT_THAT(refused(good, {1, 1}, {.tolerance = -1}), HasSubstr("tolerance"));
+  EXPECT_THAT(refused(good, {1, 1}, {.objective = {.weights = {1, -1}}}), HasSubstr("weight"));
+  EXPECT_THAT(refused(good, {1, 1}, {.objective = {.weights = {1}}}), HasSubstr("weight"));
+  EXPECT_THAT(refused(good, {1, 1}, {.objective = {.damping = NAN}}), HasSubstr("damping"));
+  EXPECT_THAT(refused(good, {1, 1}, {.last_columns = {2}}), HasSubstr("column 2"));
   EXPECT_THAT(refused(good, {1, 1}, {.tile_size = 6}), HasSubstr("multiple of 4"));
   EXPECT_THAT(refusal<Error>([&] { least_squares(runtime, from_rows({{1e-300}}), Values{1e300}); }),
               HasSubstr("overflows"));
@@ -223,18 +294,6 @@ TEST_F(SparseQr, ATaskCannotCallTheSolver) {
   const Matrix A = from_rows({{1, 1}, {1, 2}});
   runtime.submit(Codelet("solves", [&] { least_squares(runtime, A, Values{1, 1}); }));
   EXPECT_EQ(refusal<Error>([&] { runtime.wait(); }), "a task cannot wait");
-}
-
-TEST(SparseQrMemory, TheLimitIsRefusedBeforehandOrKept) {
-  const Matrix A = grid_problem<double>(std::array<Index, 3>{16, 16, 16});
-  const DenseMatrix<double> b = random_dense<double>(A.rows(), 1);
-  const auto solve_within = [&](std::size_t limit) {
-    Runtime runtime({.threads = 2, .memory_limit = limit});
-    return least_squares(runtime, A, b, {.tile_size = 64});
-  };
-  const std::size_t planned = solve_within(available_memory()).summary.planned_bytes;
-  EXPECT_LT(measure_accuracy<double>(A, solve_within(planned).x, b).backward_error, 1e-15);
-  EXPECT_THAT(refusal<MemoryError>([&] { solve_within(planned - 1); }), HasSubstr("the factorization needs"));
 }
 
 TEST(SparseQrData, EveryRealMatrixIsSolvedWithASmallBackwardError) {

@@ -10,6 +10,9 @@ add_executable(bench_qr_suitesparse qr_suitesparse.cpp)
 target_link_libraries(bench_qr_suitesparse PRIVATE
   tessera_matrix -Wl,--push-state,--no-as-needed PkgConfig::OpenBLAS -Wl,--pop-state external::spqr external::cholmod)
 
+add_executable(bench_qr_scaling qr_scaling.cpp)
+target_link_libraries(bench_qr_scaling PRIVATE tessera::tessera fmt::fmt PkgConfig::OpenBLAS)
+
 add_executable(bench_tasks tasks.cpp)
 target_link_libraries(bench_tasks PRIVATE tessera::tessera PkgConfig::StarPU OpenMP::OpenMP_CXX)
 
@@ -20,14 +23,32 @@ add_executable(bench_spmv spmv.cpp spmv_peers.cpp)
 target_compile_options(bench_spmv PRIVATE -O3 -march=native)
 target_link_libraries(bench_spmv PRIVATE tessera::tessera fmt::fmt external::rsb Eigen3::Eigen OpenMP::OpenMP_CXX)
 
+add_executable(bench_qr_eigen qr_eigen.cpp)
+target_compile_options(bench_qr_eigen PRIVATE -O3 -march=native)
+target_link_libraries(bench_qr_eigen PRIVATE tessera_matrix Eigen3::Eigen)
+
 set(TESSERA_MKL_ROOT "" CACHE PATH "A prefix with MKL's include and lib folders, to make it a peer")
 if(TESSERA_MKL_ROOT)
   target_sources(bench_spmv PRIVATE spmv_mkl.cpp)
   target_compile_definitions(bench_spmv PRIVATE BENCH_WITH_MKL)
-  # After the system's folders, so that nothing else in the prefix is picked up.
-  target_compile_options(bench_spmv PRIVATE -idirafter${TESSERA_MKL_ROOT}/include)
-  target_link_libraries(bench_spmv PRIVATE
-    -Wl,${TESSERA_MKL_ROOT}/lib/libmkl_rt.so,-rpath,/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}:${TESSERA_MKL_ROOT}/lib)
+  add_executable(bench_qr_mkl qr_mkl.cpp)
+  target_link_libraries(bench_qr_mkl PRIVATE tessera_matrix -Wl,--push-state,--no-as-needed gomp -Wl,--pop-state)
+  foreach(name bench_spmv bench_qr_mkl)
+    # After the system's folders, so that nothing else in the prefix is picked up.
+    target_compile_options(${name} PRIVATE -idirafter${TESSERA_MKL_ROOT}/include)
+    target_link_libraries(${name} PRIVATE
+      -Wl,${TESSERA_MKL_ROOT}/lib/libmkl_rt.so,-rpath,/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}:${TESSERA_MKL_ROOT}/lib)
+  endforeach()
+  add_dependencies(bench_qr_tessera bench_qr_mkl)
+endif()
+
+set(TESSERA_SUITESPARSE_ROOT "" CACHE PATH "A prefix with a second SuiteSparse and its BLAS, to make it a peer")
+if(TESSERA_SUITESPARSE_ROOT)
+  add_executable(bench_qr_newer_suitesparse qr_suitesparse.cpp)
+  target_include_directories(bench_qr_newer_suitesparse SYSTEM PRIVATE ${TESSERA_SUITESPARSE_ROOT}/include/suitesparse)
+  target_link_libraries(bench_qr_newer_suitesparse PRIVATE
+    tessera_matrix ${TESSERA_SUITESPARSE_ROOT}/lib/libspqr.so ${TESSERA_SUITESPARSE_ROOT}/lib/libcholmod.so)
+  add_dependencies(bench_qr_tessera bench_qr_newer_suitesparse)
 endif()
 
 add_executable(bench_dense dense.cpp)
@@ -42,4 +63,5 @@ add_executable(bench_placement placement.cpp)
 target_link_libraries(bench_placement PRIVATE tessera::tessera fmt::fmt)
 
 add_custom_target(benchmarks DEPENDS
-  bench_costs bench_placement bench_dense bench_qr_tessera bench_qr_suitesparse bench_spmv bench_tasks)
+  bench_costs bench_placement bench_dense bench_qr_tessera bench_qr_suitesparse bench_qr_eigen bench_qr_scaling
+  bench_spmv bench_tasks)

@@ -1,7 +1,8 @@
 #pragma once
 
-// What the two programs behind `tools/bench qr` share, so that they are measured alike. Each is run as
-// PROGRAM A.mtx [B.mtx], and prints one line: seconds, peak bytes, backward error, rank, flops.
+// What the programs behind `tools/bench qr` share, so that they are measured alike. Each is run as
+// PROGRAM VARIANT A.mtx [B.mtx], and prints one line: seconds, those without the analysis, peak bytes,
+// backward error, relative residual, rank, flops.
 
 #include <malloc.h>
 
@@ -17,6 +18,7 @@
 namespace bench {
 
 struct Problem {
+  std::string variant;
   tessera::SparseMatrix<double> A;
   tessera::DenseMatrix<double> b;
 };
@@ -25,13 +27,14 @@ struct Answer {
   tessera::DenseMatrix<double> x;
   tessera::Index rank = 0;
   double flops = 0;
+  double analysis_seconds = 0;
 };
 
 inline Problem load_problem(int argc, char** argv) {
-  if (argc < 2 || argc > 3) throw tessera::InputError("usage: PROGRAM A.mtx [B.mtx]");
-  Problem problem{tessera::read_sparse<double>(argv[1]), {}};
+  if (argc < 3 || argc > 4) throw tessera::InputError("usage: PROGRAM VARIANT A.mtx [B.mtx]");
+  Problem problem{argv[1], tessera::read_sparse<double>(argv[2]), {}};
   problem.b =
-      argc == 3 ? tessera::read_dense<double>(argv[2]) : tessera::random_dense<double>(problem.A.rows(), 1);
+      argc == 4 ? tessera::read_dense<double>(argv[3]) : tessera::random_dense<double>(problem.A.rows(), 1);
   return problem;
 }
 
@@ -58,23 +61,26 @@ class MemoryMeter {
   double before_ = 0;
 };
 
-/// Memory is that of the first solve. Time is the best of at least two and up to ten, within three seconds.
+/// Memory is that of the first solve. Time is the best of up to ten that start within a second and a half.
 template <class Solve>
 void measure(const Problem& problem, const MemoryMeter& memory, Solve solve) {
   double best = INFINITY;
+  double best_numeric = INFINITY;
   double total = 0;
   double peak = 0;
   Answer answer;
-  for (int run = 0; run < 2 || (run < 10 && total < 3); ++run) {
+  for (int run = 0; run < 10 && total < 1.5; ++run) {
     const auto start = std::chrono::steady_clock::now();
     answer = solve();
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (run == 0) peak = memory.peak_bytes();
     best = std::min(best, seconds);
+    best_numeric = std::min(best_numeric, seconds - answer.analysis_seconds);
     total += seconds;
   }
-  const double error = tessera::measure_accuracy<double>(problem.A, answer.x, problem.b).backward_error;
-  std::printf("%.6g %.0f %.3g %lld %.4g\n", best, peak, error, static_cast<long long>(answer.rank),
+  const auto [residual, error] = tessera::measure_accuracy<double>(problem.A, answer.x, problem.b);
+  std::printf("%.6g %.6g %.0f %.3g %.9g %lld %.4g\n", best, best_numeric, peak, error,
+              residual / tessera::norm(problem.b.values()), static_cast<long long>(answer.rank),
               answer.flops);
 }
 

@@ -25,6 +25,12 @@ class MemoryError : public Error {
               const std::string& advice = {});
 };
 
+/// A stop was requested through the call's token.
+class Cancelled : public Error {
+ public:
+  Cancelled() : Error("cancelled") {}
+};
+
 /// A size in decimal units, to about three digits: "512 B", "7.34 MB", "31 GB".
 std::string format_bytes(double bytes);
 

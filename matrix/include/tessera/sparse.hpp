@@ -86,6 +86,10 @@ SparseMatrix<T> adjoint(SparseView<T> A);
 template <Scalar T>
 void multiply_add(T alpha, SparseView<T> A, MatrixView<const T> X, MatrixView<T> Y);
 
+/// Y ← Y + alpha Aᴴ X, likewise.
+template <Scalar T>
+void adjoint_multiply_add(T alpha, SparseView<T> A, MatrixView<const T> X, MatrixView<T> Y);
+
 /// How well X solves min |AX - B|.
 struct Accuracy {
   /// The Frobenius norm of R = B - AX.

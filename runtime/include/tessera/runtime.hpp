@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 
 #include <tessera/codelet.hpp>
@@ -94,6 +95,9 @@ struct TaskOptions {
   /// For a trace: what to call it, and the node of trace_tree that it works on.
   Label label{};
   Index node = -1;
+  /// If a stop is requested before the task starts, it is skipped without an error, and what it would have
+  /// written is unspecified. So give the same token to the tasks that depend on it.
+  std::stop_token stop{};
 };
 
 /// Short for TaskOptions with only a priority.
@@ -147,6 +151,11 @@ class Runtime {
       const Codelet<void(Parameters...)>& codelet, Arguments&&... arguments) {
     submit(TaskOptions{}, codelet, std::forward<Arguments>(arguments)...);
   }
+
+  /// Counts memory that the caller holds against the limit, until the result is dropped.
+  [[nodiscard]] std::shared_ptr<void> set_aside(std::size_t bytes);
+  /// The limit, less the runtime's data and what is set aside.
+  std::size_t memory_left() const;
 
   /// Whether the calling thread is running a task, and so cannot wait.
   static bool inside_task();

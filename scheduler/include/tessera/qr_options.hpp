@@ -2,8 +2,11 @@
 
 #include <cstddef>
 #include <functional>
+#include <limits>
 #include <optional>
+#include <stop_token>
 #include <string_view>
+#include <vector>
 
 #include <tessera/types.hpp>
 
@@ -30,9 +33,22 @@ enum class Solution {
   basic,
 };
 
+/// What is minimised: Σ wᵢ |(Ax - b)ᵢ|² + λ² |Dx|². All are finite and not negative.
+struct Objective {
+  /// w, one for each row. By default they are ones.
+  std::vector<double> weights{};
+  /// λ. Any value, even zero, makes room for it in the analysis, so that it can change without a new one.
+  std::optional<double> damping{};
+  /// The diagonal of D, one for each column. By default they are ones.
+  std::vector<double> damping_scales{};
+};
+
 struct QrOptions {
+  static constexpr Index never_split = std::numeric_limits<Index>::max();
+
   Ordering ordering = Ordering::automatic;
   Solution solution = Solution::minimum_norm;
+  Objective objective{};
 
   /// A column is dependent when its distance from the columns before it is at most this times its own
   /// norm, so units do not matter. The default is 20 (rows + columns) ε, but no more than √ε.
@@ -40,6 +56,14 @@ struct QrOptions {
   std::optional<double> tolerance{};
   /// Compare the distance with `tolerance` itself.
   bool absolute_tolerance = false;
+  /// These are eliminated after all the columns that they are coupled to, and in this order. So they are the
+  /// ones that count as dependent where there is a choice.
+  std::vector<Index> last_columns{};
+
+  /// Without Q, SparseQR takes a fraction of the memory, and solves by R and iterative refinement.
+  bool keep_q = true;
+  /// Rows with at least this many entries are kept out of R. By default those are that would fill it.
+  std::optional<Index> dense_row_length{};
 
   /// Cut every front that is larger than this into tiles of this size, a multiple of 4.
   /// By default the cost laws decide which fronts are tiled, and how.
@@ -50,6 +74,8 @@ struct QrOptions {
 
   /// Called on the calling thread with "analyse", "factorize" or "solve", and how much of it is under way.
   std::function<void(std::string_view phase, double fraction)> progress{};
+  /// Once a stop is requested, from any thread, the call throws Cancelled.
+  std::stop_token stop{};
 };
 
 struct QrSummary {
@@ -58,8 +84,12 @@ struct QrSummary {
   /// far too large; try a larger tolerance. It is set by what the factors and the solves so far have shown,
   /// and its absence proves nothing.
   bool rank_is_doubtful = false;
-  /// The Frobenius norm of B - AX. Only least_squares sets it.
+  /// The columns that depend on those before them, ascending. It is empty if A was transposed.
+  std::vector<Index> dependent_columns{};
+  /// The Frobenius norm of B - AX, with the weights. Only least_squares sets it.
   double residual_norm = 0;
+  /// Of the latest solve. Only solves without Q or with dense rows need any.
+  int refinement_steps = 0;
 
   /// The ordering and the tolerance that were used.
   Ordering ordering = Ordering::automatic;
@@ -69,6 +99,8 @@ struct QrSummary {
 
   /// Columns that were eliminated with no arithmetic.
   Index singletons = 0;
+  /// Rows that were kept out of R.
+  Index dense_rows = 0;
   Index fronts = 0;
   /// The plan: the fronts that are cut into tiles, and the tasks and batches that the others are
   /// grouped into.
@@ -82,6 +114,8 @@ struct QrSummary {
   double flops = 0;
   /// What the plan expects factors, fronts and its own arrays to take at their peak.
   std::size_t planned_bytes = 0;
+  /// The same if one front is factorized at a time. Under a lower limit the factorization is refused.
+  std::size_t least_bytes = 0;
 
   /// Of the latest call that did each. A refactorization that kept its analysis took no time for one.
   struct Seconds {
@@ -92,6 +126,14 @@ struct QrSummary {
   /// What the cost laws expect of the factorization, and of a solve with R for one right-hand side, at full
   /// rank.
   Seconds predicted_seconds{};
+};
+
+/// Estimates of the ratio of the largest to the least singular value of the independent columns. They are
+/// never too large, and seldom too small by more than a factor of two.
+struct Condition {
+  double as_given = 1;
+  /// With each column scaled to norm 1. This is the one that the accuracy of QR depends on.
+  double unit_columns = 1;
 };
 
 }  // namespace tessera

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <tessera/dense.hpp>
@@ -49,6 +50,11 @@ template <Scalar T>
 QrSummary plan_least_squares(Runtime& runtime, SparseView<T> A, Index right_hand_sides = 1,
                              const QrOptions& options = {});
 
+/// With an objective. The residual has the weights, and the backward error is that of the whole of it.
+template <Scalar T>
+Accuracy measure_accuracy(SparseView<T> A, MatrixView<const T> X, MatrixView<const T> B,
+                          const Objective& objective);
+
 /// Throws MemoryError if no matrix of this size can be factorized, however few its entries.
 void require_memory_for_qr(const Runtime& runtime, Index rows, Index cols);
 
@@ -68,14 +74,54 @@ class SparseQR {
   DenseMatrix<T> solve(MatrixView<const T> B);
   std::vector<T> solve(std::span<const T> b);
 
-  /// Factorizes new values, given in the order of the first matrix's. The rank is decided afresh, and the
-  /// analysis is kept unless a singleton's pivot has become too small. Bad input leaves the old factors.
-  void refactorize(std::span<const T> values);
+  /// Factorizes new values, given in the order of the first matrix's, and takes over what `change` sets. The
+  /// rank is decided afresh, and the analysis is kept unless a singleton's pivot has become too small. Bad
+  /// input leaves the old factors.
+  void refactorize(std::span<const T> values, const Objective& change = {});
   /// The same for a matrix whose pattern is the first one's or a part of it.
-  void refactorize(SparseView<T> A);
+  void refactorize(SparseView<T> A, const Objective& change = {});
+  /// The same for the values that it has.
+  void reweight(const Objective& change);
+  /// Replaces QrOptions::stop, so that it can be used again after a cancellation.
+  void set_stop(std::stop_token stop);
 
   Index rank() const { return summary().rank; }
   const QrSummary& summary() const;
+
+  // These are about A with its weights and without the damping. If that is not what was factorized, the first
+  // of them factorizes it too.
+
+  /// Ascending. The other columns are a basis of the range.
+  std::vector<Index> dependent_columns();
+  /// A basis, with a vector for each dependent column: 1 there, and 0 at the other dependent ones.
+  SparseMatrix<T> null_space();
+  /// For each unknown, whether it is the same in all solutions.
+  std::vector<bool> estimable();
+  Condition condition();
+
+  /// Entries (row, column) of (Aᴴ A)⁻¹. If columns are dependent it is the inverse on the others, with zeros
+  /// for them. Entries are cheapest where the two columns share a row.
+  std::vector<T> covariance(std::span<const std::pair<Index, Index>> entries);
+  /// The square block of it for each list of columns.
+  std::vector<DenseMatrix<T>> covariance_blocks(std::span<const std::vector<Index>> blocks);
+  /// The diagonal blocks of that size, from the first column on. The last may be smaller.
+  std::vector<DenseMatrix<T>> covariance_blocks(Index size);
+  /// Of each entry of the fit X to B: the root of RSS / (m - rank) times the diagonal of that inverse, where
+  /// m counts the rows that have weight. It is NaN if the unknown is not estimable, or if m is the rank.
+  DenseMatrix<Real<T>> standard_errors(MatrixView<const T> X, MatrixView<const T> B);
+  std::vector<Real<T>> standard_errors(std::span<const T> x, std::span<const T> b);
+
+  // A P = Q R, where A has its weights and, under it, the rows of the damping. Q has `rank` columns, and R
+  // = [R₁ R₂] is upper trapezoidal. If A was transposed or split, the first of these factorizes it as it is.
+
+  SparseMatrix<T> r();
+  /// The column of A that each column of R stands for. The dependent ones come last.
+  std::vector<Index> column_order();
+  SparseMatrix<T> permutation();
+  /// op(Q) X. It needs QrOptions::keep_q.
+  DenseMatrix<T> multiply_q(Operation op, MatrixView<const T> X);
+  /// op(R₁)⁻¹ X
+  DenseMatrix<T> solve_r(Operation op, MatrixView<const T> X);
 
  private:
   struct State;

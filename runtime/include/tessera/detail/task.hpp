@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <vector>
 
 #include <tessera/cost.hpp>
@@ -74,6 +75,7 @@ class Task {
   /// Its place in the order of submission.
   std::uint64_t number = 0;
   bool brief = false;
+  std::stop_token stop;
   /// Null unless something needs its cost or its time.
   std::unique_ptr<Observation> observation;
 };

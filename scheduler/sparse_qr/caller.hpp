@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+
+#include <tessera/runtime.hpp>
+
+namespace tessera::qr {
+
+/// What all the layers of one solver run on, and what stops them.
+struct Caller {
+  Runtime& runtime;
+  std::stop_token stop{};
+
+  /// Tasks are skipped once a stop is requested, so this has to come before their results are used.
+  void check_stop() const {
+    if (stop.stop_requested()) throw Cancelled();
+  }
+
+  /// Throws MemoryError unless there is that much beside what the runtime holds.
+  void require_memory(const char* job, double bytes, std::string_view advice = {}) const {
+    const auto left = static_cast<double>(runtime.memory_left());
+    const auto limit = static_cast<double>(runtime.machine().memory_limit);
+    if (bytes > left) throw MemoryError(job, bytes + (limit - left), limit, std::string(advice));
+  }
+};
+
+}  // namespace tessera::qr

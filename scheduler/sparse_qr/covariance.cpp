@@ -1,0 +1,232 @@
+#include "scheduler/sparse_qr/covariance.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "scheduler/sparse_qr/pass_graph.hpp"
+
+namespace tessera::qr {
+namespace {
+
+/// Finds entries of the inverse of one Factorization. Those that lie in a front come from a pass down the
+/// tree. The others take a pair of solves for each column.
+template <class T>
+class Inversion {
+ public:
+  Inversion(Factorization<T>& factorization, const Selection& selection, std::span<const Real<T>> units)
+      : factorization_(factorization),
+        factors_(factorization.factors()),
+        fronts_(*factors_.fronts),
+        selection_(selection),
+        units_(units),
+        results_(selection.entries.size()) {
+    locate();
+  }
+
+  /// In flops. Solves run at a third of the rate of a factorization.
+  double cost_of_solves() const {
+    return 12.0 * static_cast<double>(solved_columns_.size()) *
+           static_cast<double>(factorization_.summary().r_entries + 8 * factorization_.cols());
+  }
+
+  std::vector<T> run() && {
+    if (!state_.wanted.empty()) invert();
+    constexpr std::size_t at_once = 48;
+    for (std::size_t first = 0; first < solved_columns_.size(); first += at_once)
+      solve(std::span(solved_columns_).subspan(first, std::min(at_once, solved_columns_.size() - first)));
+    return std::move(results_);
+  }
+
+ private:
+  void locate() {
+    const auto count = static_cast<Index32>(fronts_.fronts.size());
+    std::vector<Index32> places(factorization_.cols()), owners(places.size(), none), asked(places.size());
+    for (Index32 place = 0; const Index32 j : fronts_.column_order) places[j] = place++;
+    for (Index32 f = 0; f < count; ++f) {
+      for (const Index32 j : fronts_.pivots_of(fronts_.fronts[f])) owners[j] = f;
+    }
+    const auto local = [&](const Front& front, Index32 j) {
+      if (places[j] < front.first_pivot + front.pivots) return places[j] - front.first_pivot;
+      const std::span<const Index32> border = fronts_.border_of(front);
+      const auto found =
+          std::ranges::lower_bound(border, places[j], {}, [&](Index32 k) { return places[k]; });
+      return found != border.end() && *found == j
+                 ? static_cast<Index32>(front.pivots + (found - border.begin()))
+                 : none;
+    };
+
+    std::vector<std::pair<Index32, WantedEntry>> inside;
+    std::vector<Index32> outside;
+    for (Index32 e = 0; e < std::ssize(results_); ++e) {
+      const auto [i, j] = selection_.entries[e];
+      if (factorization_.is_dead(i) || factorization_.is_dead(j)) continue;
+      const Index32 f = owners[places[i] < places[j] ? i : j];
+      const WantedEntry entry =
+          f == none ? WantedEntry{none, none}
+                    : WantedEntry{local(fronts_.fronts[f], i), local(fronts_.fronts[f], j), e};
+      if (entry.row != none && entry.column != none) {
+        inside.emplace_back(f, entry);
+      } else {
+        outside.push_back(e);
+        ++asked[i];
+        ++asked[j];
+      }
+    }
+
+    const Lists by_front = group(count, [&](auto add) {
+      for (Index32 k = 0; k < std::ssize(inside); ++k) add(inside[k].first, k);
+    });
+    for (const Index32 k : by_front.items) state_.wanted.push_back(inside[k].second);
+    state_.first_wanted = by_front.starts;
+    // Of its two columns, an entry goes with the one that more of them need.
+    by_column_ = group(factorization_.cols(), [&](auto add) {
+      for (const Index32 e : outside) {
+        const auto [i, j] = selection_.entries[e];
+        add(std::pair(asked[i], i) > std::pair(asked[j], j) ? i : j, e);
+      }
+    });
+    for (Index32 j = 0; j < by_column_.size(); ++j) {
+      if (!by_column_[j].empty()) solved_columns_.push_back(j);
+    }
+  }
+
+  void invert() {
+    const std::vector<WantedEntry> wanted = state_.wanted;
+    std::vector<bool>& is_needed = state_.is_needed = std::vector<bool>(fronts_.fronts.size());
+    // The inverses on the way from the root to a front may all be held at once.
+    std::vector<double> held(fronts_.fronts.size() + 1);
+    for (std::size_t f = 0; f < is_needed.size(); ++f) {
+      const Front& front = fronts_.fronts[f];
+      if (state_.first_wanted[f] < state_.first_wanted[f + 1]) is_needed[f] = true;
+      if (!is_needed[f]) continue;
+      if (front.parent != none) is_needed[front.parent] = true;
+      const auto own = static_cast<double>(front.cols * inverse_stride<T>(front));
+      double& above = front.parent != none ? held[front.parent] : held.back();
+      above = std::max(above, front.child_count > 1 ? own + held[f] : std::max(2 * own, held[f]));
+    }
+    factorization_.caller().require_memory("the covariance", sizeof(T) * held.back());
+
+    state_.factors = &factors_;
+    state_.results = results_;
+    invert_fronts(factorization_.caller(), factorization_.schedule(), std::move(state_));
+    for (const WantedEntry& entry : wanted) {
+      const auto [i, j] = selection_.entries[entry.place];
+      results_[entry.place] *= (factors_.scales[i] * units_[i]) * (factors_.scales[j] * units_[j]);
+    }
+  }
+
+  void solve(std::span<const Index32> columns) {
+    DenseMatrix<T> X(factorization_.cols(), std::ssize(columns));
+    for (Index k = 0; k < X.cols(); ++k) X(columns[k], k) = units_[columns[k]];
+    factorization_.adjoint_solve(X);
+    for (Index j = 0; j < X.rows(); ++j) {
+      for (Index k = 0; k < X.cols() && factorization_.is_dead(j); ++k) X(j, k) = T(0);
+    }
+    factorization_.solve(X);
+    for (Index k = 0; k < X.cols(); ++k) {
+      for (const Index32 e : by_column_[columns[k]]) {
+        const auto [i, j] = selection_.entries[e];
+        results_[e] = j == columns[k] ? X(i, k) * units_[i] : conjugate(X(j, k)) * units_[j];
+        if (i == j) results_[e] = std::real(results_[e]);
+      }
+    }
+  }
+
+  Factorization<T>& factorization_;
+  const Factors<T> factors_;
+  const Fronts& fronts_;
+  const Selection& selection_;
+  std::span<const Real<T>> units_;
+  std::vector<T> results_;
+  InverseState<T> state_;
+  /// The entries that each column's solves give, and the columns that have any.
+  Lists by_column_;
+  std::vector<Index32> solved_columns_;
+};
+
+/// A without its dead columns' entries, over a row of zeros for each group. Its fronts hold every entry.
+template <class T>
+SparseMatrix<T> with_groups(const Factorization<T>& factorization, SparseView<T> A, const Lists& groups) {
+  std::vector<Triplet<T>> entries;
+  for (Index j = 0; j < A.cols; ++j) {
+    for (Index k = A.column_starts[j]; k < A.column_starts[j + 1] && !factorization.is_dead(j); ++k)
+      entries.push_back({A.row_indices[k], j, A.values[k]});
+  }
+  for (Index g = 0; g < groups.size(); ++g) {
+    for (const Index32 j : groups[g]) {
+      if (!factorization.is_dead(j)) entries.push_back({A.rows + g, j, T(0)});
+    }
+  }
+  return {A.rows + groups.size(), A.cols, entries};
+}
+
+template <class T>
+std::vector<T> entries_of_inverse(Factorization<T>& factorization, SparseView<T> A,
+                                  const Selection& selection, std::span<const Real<T>> units) {
+  constexpr double cost_of_analysis_for_each_entry = 4000;
+  Inversion<T> inversion(factorization, selection, units);
+  if (inversion.cost_of_solves() >
+      factorization.summary().flops + cost_of_analysis_for_each_entry * static_cast<double>(A.entries())) {
+    try {
+      const SparseMatrix<T> wider = with_groups(factorization, A, selection.groups);
+      Factorization<T> other(factorization.caller(), {.tolerance = 0.0}, false);
+      other.plan(wider, 0, false);
+      if (other.summary().flops < inversion.cost_of_solves()) {
+        other.factorize(wider, {}, false);
+        return Inversion<T>(other, selection, units).run();
+      }
+    } catch (const MemoryError&) {  // NOLINT(bugprone-empty-catch): the solves need less
+    }
+  }
+  return std::move(inversion).run();
+}
+
+/// Returns nothing if the dense rows take away so much that half of the digits are lost.
+template <class T>
+std::optional<std::vector<T>> entries_with_dense_rows(SplitFactorization<T>& factors, SparseView<T> A,
+                                                      Selection selection) {
+  const std::size_t asked = selection.entries.size();
+  std::vector<bool> is_met(A.cols);
+  for (const auto& [i, j] : selection.entries) is_met[i] = is_met[j] = true;
+  for (Index32 j = 0; j < A.cols; ++j) {
+    if (is_met[j]) selection.entries.emplace_back(j, j);
+  }
+  const std::vector<Real<T>>& units = factors.scaling().inverse_scales;
+  std::vector<T> results = entries_of_inverse<T>(factors.sparse(), factors.sparse_rows(A), selection, units);
+
+  const auto [V, W] = factors.change_of_inverse();
+  for (std::size_t e = 0; e < results.size(); ++e) {
+    const auto product = [&, entry = selection.entries[e]](const DenseMatrix<T>& M) {
+      const auto [i, j] = entry;
+      T sum = 0;
+      for (Index k = 0; k < M.cols(); ++k) sum += (M(i, k) * units[i]) * conjugate(M(j, k) * units[j]);
+      return sum;
+    };
+    const T taken = product(V);
+    results[e] += product(W) - taken;
+    if (e >= asked &&
+        !(std::real(taken) * std::sqrt(std::numeric_limits<Real<T>>::epsilon()) <= std::real(results[e])))
+      return std::nullopt;
+  }
+  results.resize(asked);
+  return results;
+}
+
+}  // namespace
+
+template <class T>
+std::vector<T> scaled_covariance(Solver<T>& solver, const Selection& selection) {
+  const Phase phase("find the covariance");
+  if (solver.factors().is_split()) {
+    if (auto results = entries_with_dense_rows(solver.factors(), solver.matrix(), selection))
+      return std::move(*results);
+    solver.stop_splitting();
+  }
+  return entries_of_inverse<T>(solver.factors().sparse(), solver.matrix(), selection,
+                               solver.factors().scaling().inverse_scales);
+}
+
+#define TESSERA_INSTANTIATE(T) template std::vector<T> scaled_covariance(Solver<T>&, const Selection&);
+TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
+
+}  // namespace tessera::qr

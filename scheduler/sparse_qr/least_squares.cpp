@@ -1,0 +1,84 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include <tessera/sparse_qr.hpp>
+
+#include "scheduler/sparse_qr/checks.hpp"
+#include "scheduler/sparse_qr/objective.hpp"
+#include "scheduler/sparse_qr/solver.hpp"
+
+namespace tessera {
+
+std::string_view name_of(Ordering ordering) {
+  switch (ordering) {
+    case Ordering::amd:
+      return "amd";
+    case Ordering::colamd:
+      return "colamd";
+    case Ordering::metis:
+      return "metis";
+    case Ordering::natural:
+      return "natural";
+    case Ordering::automatic:
+      break;
+  }
+  return "auto";
+}
+
+void require_memory_for_qr(const Runtime& runtime, Index rows, Index cols) {
+  const double bytes = std::min(qr::analysis_bytes(rows, cols, 0), qr::analysis_bytes(cols, rows, 0));
+  const auto limit = static_cast<double>(runtime.machine().memory_limit);
+  if (bytes > limit) throw MemoryError(fmt::format("factorizing a {} x {} matrix", rows, cols), bytes, limit);
+}
+
+template <Scalar T>
+LeastSquares<DenseMatrix<T>> least_squares(Runtime& runtime, SparseView<T> A,
+                                           std::type_identity_t<MatrixView<const T>> B,
+                                           const QrOptions& options) {
+  qr::check_matrix(A);
+  qr::check_right_hand_sides(B, A.rows);
+  qr::check_options(options, A);
+  const qr::Caller caller{runtime, options.stop};
+  const auto stacked = qr::stack(A, options.objective);
+  qr::Solver<T> solver(caller, stacked.view(), options);
+  DenseMatrix<T> X = solver.solve_once(stacked.view(), qr::stack(B, A.cols, options.objective).view());
+  const Phase phase("find the residual");
+  solver.summary().residual_norm = norm<T>(qr::weighted_residual<T>(A, options.objective, X, B).values());
+  return {std::move(X), std::move(solver.summary())};
+}
+
+template <Scalar T>
+QrSummary plan_least_squares(Runtime& runtime, SparseView<T> A, Index right_hand_sides,
+                             const QrOptions& options) {
+  qr::check_matrix(A);
+  qr::check_options(options, A);
+  if (right_hand_sides < 0)
+    throw InputError(fmt::format("there cannot be {} right-hand sides", right_hand_sides));
+  const qr::Caller caller{runtime, options.stop};
+  const auto stacked = qr::stack(A, options.objective);
+  qr::Solver<T> solver(caller, stacked.view(), options);
+  solver.plan(stacked.view(), right_hand_sides);
+  return solver.summary();
+}
+
+template <Scalar T>
+Accuracy measure_accuracy(SparseView<T> A, MatrixView<const T> X, MatrixView<const T> B,
+                          const Objective& objective) {
+  qr::check_objective(objective, A);
+  qr::check_right_hand_sides(B, A.rows);
+  Accuracy accuracy =
+      measure_accuracy<T>(qr::stack(A, objective).view(), X, qr::stack(B, A.cols, objective).view());
+  if (objective.damping) accuracy.residual_norm = norm<T>(qr::weighted_residual(A, objective, X, B).values());
+  return accuracy;
+}
+
+#define TESSERA_INSTANTIATE(T)                                                                      \
+  template Accuracy measure_accuracy(SparseView<T>, MatrixView<const T>, MatrixView<const T>,       \
+                                     const Objective&);                                             \
+  template QrSummary plan_least_squares(Runtime&, SparseView<T>, Index, const QrOptions&);          \
+  template LeastSquares<DenseMatrix<T>> least_squares(Runtime&, SparseView<T>, MatrixView<const T>, \
+                                                      const QrOptions&);
+TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
+
+}  // namespace tessera
