@@ -32,60 +32,97 @@ Rows<T> offset(Rows<T> rows, Index row, Index column) {
   return {rows[row] + column, rows.stride};
 }
 
-/// C ← (I - V L Vᴴ) C, or its adjoint, on `vectors` vectors of each row.
+/// Some vectors of one row, in registers.
+template <class T, int vectors>
+struct Piece {
+  Wide<T> at[vectors];
+
+  static Piece load(const T* row) {
+    Piece piece;
+    TESSERA_UNROLL for (int k = 0; k < vectors; ++k) piece.at[k] = Wide<T>::load(row + k * lanes<T>);
+    return piece;
+  }
+  void store(T* row) const {
+    TESSERA_UNROLL for (int k = 0; k < vectors; ++k) at[k].store(row + k * lanes<T>);
+  }
+};
+
+/// One block on its way over a strip: C ← (I - V L Vᴴ) C, or its adjoint. It holds W in registers.
 template <class T, int vectors, bool stacked>
-void apply_block(const T* block, Index height, Rows<T> head, Rows<T> C, Product product) {
-  const Rows<const T> L{block, block_size};
-  const Rows<const T> V{block + block_size * block_size, block_size};
-  Wide<T> W[block_size][vectors];
+class BlockProduct {
+  using Row = Piece<T, vectors>;
 
-  // W = Vᴴ C
-  TESSERA_UNROLL for (int r = 0; r < block_size; ++r) {
+ public:
+  /// The rows of the lower matrix that it meets.
+  Index begin;
+  Index end;
+
+  BlockProduct(const T* block, Index first_row, Index height, Rows<T> head)
+      : begin(first_row), end(first_row + height), block_(block), head_(head) {
+    TESSERA_UNROLL for (int r = 0; r < block_size; ++r) W_[r] = stacked ? Row::load(head[r]) : Row{};
+  }
+
+  /// W ← W + Vᴴ C, for row i or for all from `first` on.
+  void take_in(Index i, const Row& row) {
+    TESSERA_UNROLL for (int r = 0; r < block_size; ++r) {
+      TESSERA_UNROLL for (int k = 0; k < vectors; ++k) W_[r].at[k] =
+          W_[r].at[k].plus_conjugate(V(i)[r], row.at[k]);
+    }
+  }
+  void take_in(Rows<T> C, Index first) {
+    for (Index i = first; i < end; ++i) take_in(i, Row::load(C[i]));
+  }
+
+  /// W ← L W, or Lᴴ W, and the head loses it.
+  void weigh(Product product) {
+    const Rows<const T> L{block_, block_size};
     TESSERA_UNROLL for (int k = 0; k < vectors; ++k) {
-      W[r][k] = stacked ? Wide<T>::load(head[r] + k * lanes<T>) : Wide<T>::zero();
+      const auto W = [&](int r) -> Wide<T>& { return W_[r].at[k]; };
+      if (product == Product::adjoint_q) {
+        TESSERA_UNROLL for (int r = block_size - 1; r >= 0; --r) {
+          W(r) = L[r][r] * W(r);
+          TESSERA_UNROLL for (int s = 0; s < r; ++s) W(r) = W(r).plus(L[r][s], W(s));
+        }
+      } else {
+        TESSERA_UNROLL for (int r = 0; r < block_size; ++r) {
+          W(r) = conjugate(L[r][r]) * W(r);
+          TESSERA_UNROLL for (int s = r + 1; s < block_size; ++s) W(r) = W(r).plus_conjugate(L[s][r], W(s));
+        }
+      }
     }
-  }
-  for (Index i = 0; i < height; ++i) {
-    Wide<T> row[vectors];
-    TESSERA_UNROLL for (int k = 0; k < vectors; ++k) row[k] = Wide<T>::load(C[i] + k * lanes<T>);
+    if (!stacked) return;
     TESSERA_UNROLL for (int r = 0; r < block_size; ++r) {
-      TESSERA_UNROLL for (int k = 0; k < vectors; ++k) W[r][k] = W[r][k].plus_conjugate(V[i][r], row[k]);
+      Row row = Row::load(head_[r]);
+      TESSERA_UNROLL for (int k = 0; k < vectors; ++k) row.at[k] = row.at[k] - W_[r].at[k];
+      row.store(head_[r]);
     }
   }
 
-  // W ← L W, or Lᴴ W
-  TESSERA_UNROLL for (int k = 0; k < vectors; ++k) {
-    if (product == Product::adjoint_q) {
-      TESSERA_UNROLL for (int r = block_size - 1; r >= 0; --r) {
-        W[r][k] = L[r][r] * W[r][k];
-        TESSERA_UNROLL for (int s = 0; s < r; ++s) W[r][k] = W[r][k].plus(L[r][s], W[s][k]);
-      }
-    } else {
-      TESSERA_UNROLL for (int r = 0; r < block_size; ++r) {
-        W[r][k] = conjugate(L[r][r]) * W[r][k];
-        TESSERA_UNROLL for (int s = r + 1; s < block_size; ++s) W[r][k] =
-            W[r][k].plus_conjugate(L[s][r], W[s][k]);
-      }
+  /// C ← C - V W, for row i or for all before `last`.
+  Row update(Index i, T* target) const {
+    Row row = Row::load(target);
+    TESSERA_UNROLL for (int r = 0; r < block_size; ++r) {
+      TESSERA_UNROLL for (int k = 0; k < vectors; ++k) row.at[k] = row.at[k].minus(V(i)[r], W_[r].at[k]);
     }
+    row.store(target);
+    return row;
+  }
+  void update(Rows<T> C, Index last) const {
+    for (Index i = begin; i < last; ++i) update(i, C[i]);
   }
 
-  // C ← C - V W
-  if (stacked) {
-    TESSERA_UNROLL for (int r = 0; r < block_size; ++r) {
-      TESSERA_UNROLL for (int k = 0; k < vectors; ++k) {
-        (Wide<T>::load(head[r] + k * lanes<T>) - W[r][k]).store(head[r] + k * lanes<T>);
-      }
-    }
-  }
-  for (Index i = 0; i < height; ++i) {
-    Wide<T> row[vectors];
-    TESSERA_UNROLL for (int k = 0; k < vectors; ++k) row[k] = Wide<T>::load(C[i] + k * lanes<T>);
-    TESSERA_UNROLL for (int r = 0; r < block_size; ++r) {
-      TESSERA_UNROLL for (int k = 0; k < vectors; ++k) row[k] = row[k].minus(V[i][r], W[r][k]);
-    }
-    TESSERA_UNROLL for (int k = 0; k < vectors; ++k) row[k].store(C[i] + k * lanes<T>);
-  }
-}
+ private:
+  const T* V(Index i) const { return block_ + (block_size + i - begin) * block_size; }
+
+  const T* block_;
+  Rows<T> head_;
+  Row W_[block_size];
+};
+
+/// With registers for two blocks, a row that one has updated goes straight into the next one's products. That
+/// halves the reads of a strip that is too high for the first-level cache.
+template <class T>
+constexpr bool overlaps_blocks = TESSERA_VECTOR_BYTES == 64 && !is_complex<T>;
 
 /// The matrices of one sweep, and what can be done to a strip of them.
 template <class T, bool stacked>
@@ -120,12 +157,35 @@ struct SweepOver {
       if constexpr (vectors > 1) apply<vectors - 1>(first, end, reflectors, column, strip_end, product);
       return;
     }
-    for (Index block = first; block < end; ++block) {
-      const Index height = sweep.block_rows(stair, block);
-      if (height == 0) continue;
+    const Rows<T> C = offset(lower, 0, column);
+    Index block = first;
+    const auto has_next = [&] {
+      while (block < end && sweep.block_rows(stair, block) == 0) ++block;
+      return block < end;
+    };
+    const auto take_next = [&] {
       if (vectors == strip_vectors<T>) prefetch(block, strip_end);
-      apply_block<T, vectors, stacked>(reflectors, height, head(block, column), body(block, column), product);
+      const Index height = sweep.block_rows(stair, block);
+      const BlockProduct<T, vectors, stacked> next(reflectors, sweep.block_start(block), height,
+                                                   head(block, column));
       reflectors += Sweep::block_entries(height);
+      ++block;
+      return next;
+    };
+    while (has_next()) {
+      auto current = take_next();
+      current.take_in(C, current.begin);
+      current.weigh(product);
+      while (overlaps_blocks<T> && has_next()) {
+        // It neither begins nor ends before the current one.
+        auto next = take_next();
+        current.update(C, std::min(next.begin, current.end));
+        for (Index i = next.begin; i < current.end; ++i) next.take_in(i, current.update(i, C[i]));
+        next.take_in(C, std::max(next.begin, current.end));
+        next.weigh(product);
+        current = next;
+      }
+      current.update(C, current.end);
     }
   }
 
