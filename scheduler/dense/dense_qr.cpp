@@ -37,8 +37,9 @@ std::unique_ptr<QrGraph<T>> factorize(Runtime& runtime, StridedView<const T> A, 
   const StridedView<const T> factorized = adjoint ? A.transposed() : A;
   const QrPlan plan = plan_for<T>(runtime, factorized.rows(), factorized.cols(), options);
   const Lent<const T> lent = lend(runtime, factorized, plan);
-  auto graph = std::make_unique<QrGraph<T>>(runtime, plan, lent.tiled(), adjoint);
+  auto graph = std::make_unique<QrGraph<T>>(runtime, plan, lent.tiled(), adjoint, options.stop);
   if (!graph->finish()) qr::check_finite("the matrix", A);
+  if (options.stop.stop_requested()) throw Cancelled();
   return graph;
 }
 
@@ -235,7 +236,8 @@ LeastSquares<DenseMatrix<T>> detail::dense_least_squares(Runtime& runtime, Strid
   DenseMatrix<T> residual = copy_of(B);
   if (deficient || has_blown_up(*graph, B, solved.x, wide)) {
     graph.reset();
-    return least_squares(runtime, sparse_copy(A), residual, {.ordering = Ordering::natural});
+    return least_squares(runtime, sparse_copy(A), residual,
+                         {.ordering = Ordering::natural, .stop = options.stop});
   }
   solved.summary.seconds.solve = stopwatch.lap();
   Blas<T>(runtime).gemm(Operation::none, Operation::none, -1, A, solved.x, 1, residual);

@@ -37,7 +37,8 @@ FrontMatrix<T>::FrontMatrix(Runtime& runtime, Index rows, Index cols, Index tile
     : cols_(cols), transposed_(runtime, padded_columns<T>(cols, tile), Partition(rows, tile), fill) {}
 
 template <class T>
-QrGraph<T>::QrGraph(Runtime& runtime, QrPlan plan, TiledView<const T> A, bool conjugated)
+QrGraph<T>::QrGraph(Runtime& runtime, QrPlan plan, TiledView<const T> A, bool conjugated,
+                    const std::stop_token& stop)
     : runtime_(runtime),
       plan_(std::move(plan)),
       full_stair_(runtime, plan_.full_stair),
@@ -47,7 +48,7 @@ QrGraph<T>::QrGraph(Runtime& runtime, QrPlan plan, TiledView<const T> A, bool co
       work_(runtime, std::min(plan_.rows, plan_.slots * plan_.tile), plan_.cols, plan_.tile) {
   if (plan_.eliminations.empty()) return;
   find_scales(A);
-  factorize(A, conjugated);
+  factorize(A, conjugated, stop);
 }
 
 template <class T>
@@ -75,18 +76,19 @@ void QrGraph<T>::find_scales(TiledView<const T> A) {
 }
 
 template <class T>
-void QrGraph<T>::factorize(TiledView<const T> A, bool conjugated) {
+void QrGraph<T>::factorize(TiledView<const T> A, bool conjugated, const std::stop_token& stop) {
   const qr::Codelets<T>& codelets = qr::codelets<T>();
   const Partition rows(plan_.rows, plan_.tile);
   const auto slot = [&](Index i) { return plan_.slot_of[i]; };
-  for (Index e = 0; e < std::ssize(plan_.eliminations); ++e) {
+  for (Index e = 0; e < std::ssize(plan_.eliminations) && !stop.stop_requested(); ++e) {
     const Elimination& step = plan_.eliminations[e];
     const qr::PanelPart& part = step.part;
     const Index32 k = part.panel;
     // The next panel's column goes ahead of the others, so that it is ready when they are done.
     const auto urgency = [&](Index j) {
       return TaskOptions{.priority = static_cast<int>(-step.depth * 2 + (j <= k + 1 ? 3 : 0)),
-                         .label = {"panel {}, tile ({}, {})", k, step.tile_row(part.first), j}};
+                         .label = {"panel {}, tile ({}, {})", k, step.tile_row(part.first), j},
+                         .stop = stop};
     };
     const BlasGraph<T> blas(runtime_, Priority{urgency(k + 2).priority});
 

@@ -29,7 +29,8 @@ class FrontMatrix {
 template <class T>
 class QrGraph {
  public:
-  QrGraph(Runtime& runtime, QrPlan plan, TiledView<const T> A, bool conjugated);
+  QrGraph(Runtime& runtime, QrPlan plan, TiledView<const T> A, bool conjugated,
+          const std::stop_token& stop = {});
 
   const QrPlan& plan() const { return plan_; }
   /// Waits for the factorization. Whether A was finite.
@@ -46,7 +47,7 @@ class QrGraph {
 
  private:
   void find_scales(TiledView<const T> A);
-  void factorize(TiledView<const T> A, bool conjugated);
+  void factorize(TiledView<const T> A, bool conjugated, const std::stop_token& stop);
   void multiply(qr::Product product, FrontMatrix<T>& B) const;
   const Vector<const Index32>& stair_of(const Elimination& step) const {
     return step.second ? merge_stair_ : full_stair_;

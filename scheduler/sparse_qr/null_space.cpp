@@ -39,6 +39,7 @@ void NullSpace<T>::minimise_norm(DenseMatrix<T>& X, const std::function<void()>&
   for (int round = 0; round <= most_repeats && !is_trivial(); ++round) {
     if (round > 0) restore();
     const std::vector<double> before = column_norms(X.view());
+    if (!std::ranges::all_of(before, is_finite<double>)) break;
     project_once(X);
     if (!any_shrank(before, column_norms(X.view()))) break;
   }
@@ -65,10 +66,9 @@ void NullSpace<T>::project_once(MatrixView<T> X) {
       std::copy_n(trial.view().column(k).begin(), X.rows(), X.column(k).begin());
     return true;
   };
-  if (basis_ == nullptr) {
-    // Forming N costs about one step for every four of its columns, so that many steps are tried first.
+  if (!dense_factors_ && !sparse_factors_) {
     constexpr Index fewest_useful_steps = 8;
-    if (width / 4 >= fewest_useful_steps * X.cols() && iterate(width / 4)) return;
+    if (const Index steps = steps_to_try(); steps >= fewest_useful_steps * X.cols() && iterate(steps)) return;
     if (!factorize_basis()) {
       if (iterate((100 + 10 * width) * X.cols())) return;
       throw Error(
@@ -76,8 +76,8 @@ void NullSpace<T>::project_once(MatrixView<T> X) {
           "solution");
     }
   }
-  DenseMatrix<T> Z = basis_->adjoint_q(X);
-  basis_->solve(Z);
+  DenseMatrix<T> Z = dense_factors_ ? dense_factors_->solve(X) : sparse_factors_->adjoint_q(X);
+  if (!dense_factors_) sparse_factors_->solve(Z);
   // Solving for N Z, rather than multiplying by N, leaves R N Z at the level of rounding.
   DenseMatrix<T> NZ(X.rows(), X.cols());
   for (Index k = 0; k < X.cols(); ++k) {
@@ -87,6 +87,23 @@ void NullSpace<T>::project_once(MatrixView<T> X) {
   for (Index k = 0; k < X.cols(); ++k) {
     for (Index j = 0; j < X.rows(); ++j) X(j, k) -= NZ(j, k);
   }
+}
+
+template <class T>
+bool NullSpace<T>::suits_dense_basis() const {
+  return factorization_.cols() * std::ssize(columns_) <= 2 * factorization_.summary().r_entries;
+}
+
+// Costs are in the flops that would take as long. A step reads R twice, at the speed of memory.
+template <class T>
+Index NullSpace<T>::steps_to_try() const {
+  const QrSummary& summary = factorization_.summary();
+  const auto entries = static_cast<double>(summary.r_entries);
+  const auto rows = static_cast<double>(factorization_.cols()), width = static_cast<double>(columns_.size());
+  const double forming = width * (2 * entries + rows * (suits_dense_basis() ? 200 + 2 * width : 600));
+  // Beside a far dearer factorization, the steps could lose as much as they could win.
+  if (suits_dense_basis() && forming < summary.flops / 2) return 0;
+  return static_cast<Index>(forming / (100 * entries + 1000 * rows));
 }
 
 // CGLS on min |x - N z|, whose residual is the answer. No singular value of N is under 1, so |Nᴴ x|
@@ -122,6 +139,16 @@ bool NullSpace<T>::project_iteratively(std::span<T> x, Index& steps_left) {
 }
 
 template <class T>
+DenseMatrix<T> NullSpace<T>::dense_basis(std::span<const Index32> dead) {
+  DenseMatrix<T> N(factorization_.cols(), std::ssize(dead));
+  for (Index k = 0; k < N.cols(); ++k) N(dead[k], k) = T(1);
+  factorization_.solve(N);
+  if (!std::ranges::all_of(N.values(), is_finite<T>))
+    throw Error("the null space overflows; raise the tolerance, or ask for the basic solution");
+  return N;
+}
+
+template <class T>
 SparseMatrix<T> NullSpace<T>::basis(std::span<const Index32> dead, std::size_t bytes_per_entry) {
   constexpr Index columns_at_once = 48;
   constexpr Real<T> noise = std::numeric_limits<Real<T>>::epsilon() / 4;
@@ -131,13 +158,9 @@ SparseMatrix<T> NullSpace<T>::basis(std::span<const Index32> dead, std::size_t b
   std::vector<Index32> indices;
   std::vector<T> values;
   for (Index first = 0; first < width; first += columns_at_once) {
-    DenseMatrix<T> block(rows, std::min(columns_at_once, width - first));
-    for (Index k = 0; k < block.cols(); ++k) block(dead[first + k], k) = T(1);
-    factorization_.solve(block);
+    const DenseMatrix<T> block = dense_basis(dead.subspan(first, std::min(columns_at_once, width - first)));
     for (Index k = 0; k < block.cols(); ++k) {
       const double size = norm<T>(block.view().column(k));
-      if (!std::isfinite(size))
-        throw Error("the null space overflows; raise the tolerance, or ask for the basic solution");
       // Null vectors are often sparse but for rounding errors: entries that matter neither to x nor to A x.
       for (Index32 j = 0; j < rows; ++j) {
         const Real<T> entry = block(j, k) == T(0) ? 0 : std::abs(block(j, k));
@@ -157,11 +180,20 @@ SparseMatrix<T> NullSpace<T>::basis(std::span<const Index32> dead, std::size_t b
 
 template <class T>
 bool NullSpace<T>::factorize_basis() try {
+  if (const Caller& caller = factorization_.caller(); suits_dense_basis()) {
+    caller.require_memory("the null space", 2.5 * sizeof(T) * factorization_.cols() * columns_.size());
+    DenseQR<T> factors(caller.runtime, dense_basis(columns_), {.stop = caller.stop});
+    // No column depends on the others, but dense QR refuses those that nearly do.
+    if (!factors.dependent_column()) {
+      dense_factors_ = std::move(factors);
+      return true;
+    }
+  }
   // Its entries are copied as they grow, analysed, and then held in fronts and reflectors.
   const SparseMatrix<T> N = basis(columns_, 24 + 4 * sizeof(T));
   auto factors = std::make_unique<Factorization<T>>(factorization_.caller(), QrOptions{.tolerance = 0.0});
   factors->factorize(N, {}, true);
-  basis_ = std::move(factors);
+  sparse_factors_ = std::move(factors);
   return true;
 } catch (const MemoryError&) {
   return false;

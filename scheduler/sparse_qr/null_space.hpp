@@ -2,7 +2,10 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
+
+#include <tessera/dense_qr.hpp>
 
 #include "scheduler/sparse_qr/split_factorization.hpp"
 
@@ -31,13 +34,20 @@ class NullSpace {
   void project_once(MatrixView<T> X);
   /// Conjugate gradients on one column. Returns false if they need more steps than are left.
   bool project_iteratively(std::span<T> x, Index& steps_left);
+  /// The steps of it that are worth trying before N is formed.
+  Index steps_to_try() const;
+  /// Whether N is held with its zeros. Its QR then costs no more than forming it does.
+  bool suits_dense_basis() const;
+  DenseMatrix<T> dense_basis(std::span<const Index32> dead);
   /// Forms N and factorizes it. Returns false if there is not the memory.
   bool factorize_basis();
 
   SplitFactorization<T>& factorization_;
   /// The dead columns, but for those that are zero: nothing is coupled to them.
   std::vector<Index32> columns_;
-  std::unique_ptr<Factorization<T>> basis_;
+  /// The factors of N are one of these.
+  std::optional<DenseQR<T>> dense_factors_;
+  std::unique_ptr<Factorization<T>> sparse_factors_;
 };
 
 }  // namespace tessera::qr

@@ -128,7 +128,7 @@ void SplitFactorization<T>::take_in(DenseMatrix<T> adjoint_rows) {
       G(k, d) = conjugate(std::exchange(stacked(dead_[d], k), T(0))) * scaling_->scales[dead_[d]];
   }
   adjoint_rows = {};
-  const DenseQR<T> factors(caller().runtime, stacked);
+  const DenseQR<T> factors(caller().runtime, stacked, {.stop = caller().stop});
   stacked = {};
   adjoint_l_ = factors.r();
   P_ = copy_of<T>(factors.q().view().block(0, 0, n, p));

@@ -77,6 +77,14 @@ TEST_F(SparseQrStop, FactorsSurviveACancelledSolveAndComeBackAfterACancelledFact
   }
 }
 
+TEST_F(SparseQrStop, ADenseFactorizationIsCancelledToo) {
+  const DenseMatrix<double> A = random_dense<double>(60, 40);
+  std::stop_source source;
+  EXPECT_FALSE(DenseQR(runtime, A, {.stop = source.get_token()}).dependent_column());
+  source.request_stop();
+  EXPECT_THROW(DenseQR(runtime, A, {.stop = source.get_token()}), Cancelled);
+}
+
 TEST_F(SparseQrStop, TasksThatHaveNotStartedAreSkipped) {
   std::stop_source source;
   Vector<int> count(runtime, 1);

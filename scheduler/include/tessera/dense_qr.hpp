@@ -7,12 +7,14 @@
 
 namespace tessera {
 
-/// Neither depends on the number of workers by default, and so neither does the rounding.
+/// No size depends on the number of workers by default, and so neither does the rounding.
 struct DenseQrOptions {
   /// The side of a tile. It is rounded up to whole cache lines.
   std::optional<Index> tile_size{};
   /// The rows that each leaf of the reduction tree takes; at least as many as there are columns.
   std::optional<Index> block_rows{};
+  /// A request makes the factorization of a plain view end soon, and throw Cancelled.
+  std::stop_token stop{};
 };
 
 /// A = Q R by Householder reflectors, without pivoting, for a dense matrix of any shape. It copies A.
