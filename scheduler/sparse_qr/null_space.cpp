@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include <tessera/blas.hpp>
 #include <tessera/generate.hpp>
+
+#include "scheduler/views.hpp"
 
 namespace tessera::qr {
 namespace {
@@ -16,7 +19,7 @@ constexpr int most_repeats = 4;
 template <class T>
 std::vector<double> column_norms(MatrixView<T> X) {
   std::vector<double> norms(X.cols());
-  for (Index k = 0; k < X.cols(); ++k) norms[k] = norm<T>(X.column(k));
+  for (Index k = 0; k < X.cols(); ++k) norms[k] = norm<std::remove_const_t<T>>(X.column(k));
   return norms;
 }
 
@@ -35,11 +38,23 @@ NullSpace<T>::NullSpace(SplitFactorization<T>& factorization) : factorization_(f
 }
 
 template <class T>
-void NullSpace<T>::minimise_norm(DenseMatrix<T>& X, const std::function<void()>& restore) {
+void NullSpace<T>::minimise_norm(DenseMatrix<T>& X, const std::function<void()>& restore,
+                                 bool from_dead_entries) {
   for (int round = 0; round <= most_repeats && !is_trivial(); ++round) {
     if (round > 0) restore();
     const std::vector<double> before = column_norms(X.view());
     if (!std::ranges::all_of(before, is_finite<double>)) break;
+    if (dense_factors_ && from_dead_entries && round < most_repeats) {
+      // The rest of the fit shows whether there will be another round, which needs only the dead entries.
+      const DenseMatrix<T> Z = fit(X);
+      const Index width = std::ssize(columns_);
+      if (!any_shrank(before, column_norms(Z.view().block(width, 0, Z.rows() - width, Z.cols()))))
+        return subtract(Z, X);
+      for (Index k = 0; k < X.cols(); ++k) {
+        for (Index i = 0; i < width; ++i) X(columns_[i], k) -= Z(i, k);
+      }
+      continue;
+    }
     project_once(X);
     if (!any_shrank(before, column_norms(X.view()))) break;
   }
@@ -76,17 +91,36 @@ void NullSpace<T>::project_once(MatrixView<T> X) {
           "solution");
     }
   }
-  DenseMatrix<T> Z = dense_factors_ ? dense_factors_->solve(X) : sparse_factors_->adjoint_q(X);
-  if (!dense_factors_) sparse_factors_->solve(Z);
-  // Solving for N Z, rather than multiplying by N, leaves R N Z at the level of rounding.
+  subtract(fit(X), X);
+}
+
+// Solving for N Z, rather than multiplying by N, leaves R N Z at the level of rounding.
+template <class T>
+void NullSpace<T>::subtract(const DenseMatrix<T>& Z, MatrixView<T> X) {
   DenseMatrix<T> NZ(X.rows(), X.cols());
   for (Index k = 0; k < X.cols(); ++k) {
-    for (Index i = 0; i < width; ++i) NZ(columns_[i], k) = Z(i, k);
+    for (Index i = 0; i < std::ssize(columns_); ++i) NZ(columns_[i], k) = Z(i, k);
   }
   factorization_.solve(NZ);
   for (Index k = 0; k < X.cols(); ++k) {
     for (Index j = 0; j < X.rows(); ++j) X(j, k) -= NZ(j, k);
   }
+}
+
+template <class T>
+DenseMatrix<T> NullSpace<T>::fit(MatrixView<const T> X) const {
+  if (sparse_factors_) {
+    DenseMatrix<T> Z = sparse_factors_->adjoint_q(X);
+    sparse_factors_->solve(Z);
+    return Z;
+  }
+  // DenseQR::solve would refuse columns that are nearly dependent, as null vectors often are.
+  DenseMatrix<T> Z = copy_of<T>(X);
+  dense_factors_->multiply_q(Z, Operation::adjoint);
+  Blas<T>(factorization_.caller().runtime)
+      .trsm(Side::left, Triangle::upper, Operation::none, Diagonal::stored, 1, dense_r_,
+            Z.view().block(0, 0, dense_r_.rows(), Z.cols()));
+  return Z;
 }
 
 template <class T>
@@ -183,8 +217,11 @@ bool NullSpace<T>::factorize_basis() try {
   if (const Caller& caller = factorization_.caller(); suits_dense_basis()) {
     caller.require_memory("the null space", 2.5 * sizeof(T) * factorization_.cols() * columns_.size());
     DenseQR<T> factors(caller.runtime, dense_basis(columns_), {.stop = caller.stop});
-    // No column depends on the others, but dense QR refuses those that nearly do.
-    if (!factors.dependent_column()) {
+    dense_r_ = factors.r();
+    Index pivots = 0;
+    while (pivots < dense_r_.cols() && dense_r_(pivots, pivots) != T(0)) ++pivots;
+    // Rounding can wipe a pivot out, and only sparse QR goes on from there.
+    if (pivots == dense_r_.cols()) {
       dense_factors_ = std::move(factors);
       return true;
     }

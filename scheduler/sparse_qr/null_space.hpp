@@ -20,7 +20,8 @@ class NullSpace {
 
   bool is_trivial() const { return columns_.empty(); }
   /// Turns solutions into those of least norm. `restore` makes the live entries fit the dead ones again.
-  void minimise_norm(DenseMatrix<T>& X, const std::function<void()>& restore);
+  /// If it looks only at the dead entries, the live ones need not be kept up in between.
+  void minimise_norm(DenseMatrix<T>& X, const std::function<void()>& restore, bool from_dead_entries = false);
   /// Removes from each column its part in the null space.
   void project_out(MatrixView<T> X);
   /// The columns of N for those dead columns. Throws MemoryError if it would take more than is left, at that
@@ -32,6 +33,10 @@ class NullSpace {
  private:
   /// X ← X - N argmin |X - N Z|, with rounding errors in proportion to what it removes.
   void project_once(MatrixView<T> X);
+  /// The Z that minimises |X - N Z|, in the first rows of the result.
+  DenseMatrix<T> fit(MatrixView<const T> X) const;
+  /// X ← X - N Z
+  void subtract(const DenseMatrix<T>& Z, MatrixView<T> X);
   /// Conjugate gradients on one column. Returns false if they need more steps than are left.
   bool project_iteratively(std::span<T> x, Index& steps_left);
   /// The steps of it that are worth trying before N is formed.
@@ -47,6 +52,7 @@ class NullSpace {
   std::vector<Index32> columns_;
   /// The factors of N are one of these.
   std::optional<DenseQR<T>> dense_factors_;
+  DenseMatrix<T> dense_r_;
   std::unique_ptr<Factorization<T>> sparse_factors_;
 };
 

@@ -150,7 +150,7 @@ DenseMatrix<T> Solver<T>::back_substitute(DenseMatrix<T> C) {
     factors_->solve(X);
   };
   solve_from_dead_entries();
-  null_space_->minimise_norm(X, solve_from_dead_entries);
+  null_space_->minimise_norm(X, solve_from_dead_entries, true);
   return X;
 }
 

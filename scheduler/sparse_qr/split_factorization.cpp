@@ -1,6 +1,7 @@
 #include "scheduler/sparse_qr/split_factorization.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include <tessera/blas.hpp>
 #include <tessera/dense_qr.hpp>
@@ -15,16 +16,38 @@ namespace {
 /// The triangle of a shorter row costs less than refinement does.
 constexpr Index shortest_dense_row = 256;
 
+/// About the entries of AᴴA without the long rows, from the median of up to 64 of its columns. A bit for each
+/// of those marks its rows.
+Index entries_of_square(const SparsePattern& A, std::span<const Index32> lengths) {
+  std::vector<Index> counts(std::min<Index>(64, A.cols));
+  std::vector<std::uint64_t> marks(A.rows);
+  for (Index k = 0; k < std::ssize(counts); ++k) {
+    for (const Index32 i : A.column(k * A.cols / std::ssize(counts))) {
+      if (lengths[i] < shortest_dense_row) marks[i] |= std::uint64_t{1} << k;
+    }
+  }
+  for (Index j = 0; j < A.cols; ++j) {
+    std::uint64_t met = 0;
+    for (const Index32 i : A.column(j)) met |= marks[i];
+    for (; met != 0; met &= met - 1) ++counts[std::countr_zero(met)];
+  }
+  std::ranges::sort(counts);
+  return counts[counts.size() / 2] * A.cols;
+}
+
 /// A row of length k puts k²/2 entries into R, and splitting it off takes a column of P. So the longest rows
-/// go as far as the last one's triangle would be twice the sparse rows and P together.
+/// go as far as the last one's triangle would be twice P and the sparse rows, or their square, together.
 Index least_dense_length(const SparsePattern& A, std::vector<Index32> lengths) {
-  std::erase_if(lengths, [](Index length) { return length < shortest_dense_row; });
+  const auto is_short = [](Index length) { return length < shortest_dense_row; };
+  Index least = QrOptions::never_split;
+  if (std::ranges::all_of(lengths, is_short)) return least;
+  Index kept = std::max(A.entries(), entries_of_square(A, lengths));
+  std::erase_if(lengths, is_short);
   std::ranges::sort(lengths, std::greater());
-  Index least = QrOptions::never_split, kept = A.entries();
   for (std::size_t k = 0; k < lengths.size(); ++k) {
     const Index length = lengths[k];
     kept += A.cols - length;
-    if ((k + 1 == lengths.size() || lengths[k + 1] < length) && length * length > 4 * kept) least = length;
+    if ((k + 1 == lengths.size() || lengths[k + 1] < length) && length * length / 4 > kept) least = length;
   }
   return least;
 }
