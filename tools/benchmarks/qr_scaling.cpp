@@ -110,7 +110,8 @@ void print_growth(std::size_t dimensions, Index small, Index large) {
 
 void print_covariance(Runtime& runtime, const std::string& name, const Matrix& A) {
   SparseQR qr(runtime, A, {.solution = Solution::basic});
-  const double factorization =
+  const double analysis = qr.summary().seconds.analyse;
+  const double numeric =
       least_of(turns, [&] { return bench::seconds_of([&] { qr.refactorize(A.values()); }); });
   // Unknowns come in blocks where neighbouring columns have the same pattern.
   std::vector<std::vector<Index>> blocks;
@@ -120,7 +121,7 @@ void print_covariance(Runtime& runtime, const std::string& name, const Matrix& A
   }
   const double seconds =
       least_of(turns, [&] { return bench::seconds_of([&] { qr.covariance_blocks(blocks); }); });
-  fmt::print("| {} | {} | {:.2f} |\n", name, blocks.size(), seconds / factorization);
+  fmt::print("| {} | {:.2f} | {:.2f} |\n", name, seconds / (analysis + numeric), seconds / numeric);
 }
 
 void print_dense_rows(Runtime& runtime) {
@@ -157,7 +158,7 @@ int main(int argc, char** argv) {
     print_growth(3, 26, 56);
     Runtime runtime({.gpus = 0});
     fmt::print(
-        "\n| Matrix | Diagonal blocks of the covariance | Factorizations that they cost |\n|---|---|---|\n");
+        "\n| Matrix | Covariance blocks over a factorization | Over a refactorization |\n|---|---|---|\n");
     for_each_matrix([&](const std::string& name, const Matrix& A) { print_covariance(runtime, name, A); });
     print_dense_rows(runtime);
   });
