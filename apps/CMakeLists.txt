@@ -15,7 +15,7 @@ add_executable(tessera_command
   command/trace_options.cpp command/trace_report.cpp)
 set_target_properties(tessera_command PROPERTIES OUTPUT_NAME tessera)
 target_link_libraries(tessera_command
-  PRIVATE tessera::catalogue tessera_trace_page CLI11::CLI11 nlohmann_json::nlohmann_json fmt::fmt)
+  PRIVATE tessera::tessera tessera_trace_page CLI11::CLI11 nlohmann_json::nlohmann_json fmt::fmt)
 # Optimising the argument parser would only lengthen the first build.
 target_compile_options(tessera_command PRIVATE -O0)
 target_precompile_headers(tessera_command PRIVATE ${PROJECT_SOURCE_DIR}/cmake/common_headers.hpp <CLI/CLI.hpp> <nlohmann/json.hpp>)
@@ -23,14 +23,14 @@ target_precompile_headers(tessera_command PRIVATE ${PROJECT_SOURCE_DIR}/cmake/co
 set(TESSERA_PROGRAM "" CACHE FILEPATH "A source file to build against the library, as the target tessera_program")
 if(EXISTS "${TESSERA_PROGRAM}")
   add_executable(tessera_program EXCLUDE_FROM_ALL ${TESSERA_PROGRAM})
-  target_link_libraries(tessera_program PRIVATE tessera::catalogue)
+  target_link_libraries(tessera_program PRIVATE tessera::tessera)
 endif()
 
 if(TESSERA_TESTS)
   add_executable(example_cholesky examples/cholesky.cpp)
   target_link_libraries(example_cholesky PRIVATE tessera::tessera PkgConfig::OpenBLAS external::lapacke)
   add_executable(example_own_operation examples/own_operation.cpp)
-  target_link_libraries(example_own_operation PRIVATE tessera::catalogue)
+  target_link_libraries(example_own_operation PRIVATE tessera::tessera)
   add_executable(example_conjugate_gradient examples/conjugate_gradient.$<IF:$<BOOL:${TESSERA_CUDA}>,cu,cpp>)
   target_link_libraries(example_conjugate_gradient PRIVATE tessera::tessera)
   foreach(name least_squares pose_graph stencil)

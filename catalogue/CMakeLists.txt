@@ -1,8 +1,7 @@
 add_library(tessera_catalogue STATIC
   calibration.cpp exercises.cpp operand.cpp options.cpp policy_race.cpp program.cpp routines.cpp trial.cpp)
-add_library(tessera::catalogue ALIAS tessera_catalogue)
 target_include_directories(tessera_catalogue PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tessera_catalogue PUBLIC tessera::tessera PRIVATE tessera_codelets fmt::fmt)
+target_link_libraries(tessera_catalogue PUBLIC tessera_scheduler PRIVATE tessera_codelets fmt::fmt)
 # None of it is timed, so more would only lengthen the first build.
 target_compile_options(tessera_catalogue PRIVATE $<$<CONFIG:Release>:-O1>)
 

@@ -8,7 +8,7 @@ namespace {
 constexpr std::string_view program =
     R"(// Runs one call of Tessera {version} against a naive reference, as this does:
 //   tessera check {command}
-// From a checkout of Tessera, `tools/run FILE.cpp` builds and runs it. With CMake, link tessera::catalogue.
+// From a checkout of Tessera, `tools/run FILE.cpp` builds and runs it. With CMake, link tessera::tessera.
 
 {source}
 int main() {{

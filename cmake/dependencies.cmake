@@ -1,4 +1,4 @@
-# Finds every dependency on CMAKE_PREFIX_PATH or the system's paths. Nothing is downloaded.
+# Finds every dependency on CMAKE_PREFIX_PATH or the system's paths. Only StarPU is built if it is missing.
 
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -8,9 +8,19 @@ find_package(nlohmann_json REQUIRED)
 find_path(RapidJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(StarPU REQUIRED IMPORTED_TARGET starpu-1.4)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
 pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(StarPU QUIET IMPORTED_TARGET starpu-1.4)
+if(NOT StarPU_FOUND)
+  set(with_cuda OFF)
+  if(TESSERA_CUDA)
+    set(with_cuda ON)
+  endif()
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env TESSERA_CUDA=${with_cuda} ${PROJECT_SOURCE_DIR}/tools/setup starpu
+    OUTPUT_VARIABLE prefix OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  list(APPEND CMAKE_PREFIX_PATH ${prefix})
+  pkg_check_modules(StarPU REQUIRED IMPORTED_TARGET starpu-1.4)
+endif()
 
 # Makes the target external::NAME for a library that ships no package file.
 function(tessera_find_library name header)
@@ -28,6 +38,10 @@ tessera_find_library(csv csv.h)
 tessera_find_library(metis metis.h)
 if(TESSERA_TESTS OR TESSERA_BENCHMARKS)
   tessera_find_library(lapacke lapacke.h)
+endif()
+
+if(TESSERA_TESTS)
+  enable_language(Fortran)
 endif()
 
 if(TESSERA_CUDA)

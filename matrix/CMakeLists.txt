@@ -22,6 +22,7 @@ add_library(tessera_matrix STATIC
   src/io/table_layout.cpp
   src/io/text.cpp
   src/sparse.cpp
+  src/sparse_arrays.cpp
   src/sparse_format.cpp)
 target_include_directories(tessera_matrix PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(tessera_matrix PUBLIC cxx_std_20)

@@ -40,6 +40,9 @@ struct Datum {
   /// Keeps the runtime's memory, or an Object's value, alive.
   std::shared_ptr<void> owner;
   std::list<DatumPointer>::iterator registration;
+  /// The list of released data runs through them, since an allocation that failed there could not be
+  /// reported.
+  Datum* next_released = nullptr;
 
   /// Its owner and its unfinished accesses, plus watchers.
   std::atomic<std::uint64_t> users = 1;

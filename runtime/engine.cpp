@@ -29,13 +29,14 @@ Engine::Engine(const RuntimeOptions& options, const Allowance& allowance)
       pool_(std::make_shared<MemoryPool>(machine_.memory_limit)),
       half_window_(1024 + 128 * (machine_.threads + machine_.gpus)),
       largest_gpu_task_(machine_.largest_gpu_task()),
-      scratch_(starpu_worker_get_count() + 1) {
+      scratch_(machine_.workers.size() + 1) {
   device::rethrow_fault();
   for (std::size_t worker = 0; worker < machine_.workers.size(); ++worker) {
     if (machine_.workers[worker].device != Device::cpu) continue;
     std::vector<std::uint32_t>& bitmap = workers_of_core_[machine_.workers[worker].core];
-    bitmap.resize(divide_up(std::ssize(machine_.workers), 32));
-    bitmap[worker / 32] |= 1U << worker % 32;
+    bitmap.resize(divide_up(starpu_worker_get_count(), 32));
+    const std::size_t id = Workers::first_id() + worker;
+    bitmap[id / 32] |= 1U << id % 32;
   }
   if (options.learn_costs) observer_.set_learner(std::make_shared<Learner>());
   watch_transfers(&observer_, pool_.get());
@@ -63,6 +64,7 @@ void Engine::stop() noexcept {
   workers_.reset();
   watch_transfers(nullptr, nullptr);
   pool_.reset();
+  claim_.reset();
   store_learnt_costs();
   log_->info("stopped after {} tasks", submitted_.load());
 }
@@ -87,6 +89,7 @@ TracedWait Engine::trace_wait() {
 }
 
 void Engine::wait() {
+  ProcessClaim::refuse_if_inherited();
   if (inside_task()) throw Error("a task cannot wait");
   const TracedWait waiting = trace_wait();
   ++waiters_;
@@ -106,6 +109,7 @@ void Engine::wait() {
 }
 
 void Engine::wait(std::span<const DatumPointer> data) {
+  ProcessClaim::refuse_if_inherited();
   if (inside_task()) throw Error("a task cannot wait");
   const TracedWait waiting = trace_wait();
   for (const DatumPointer& datum : data) {

@@ -12,6 +12,7 @@
 #include "runtime/failures.hpp"
 #include "runtime/memory_pool.hpp"
 #include "runtime/observer.hpp"
+#include "runtime/process.hpp"
 #include "runtime/regions.hpp"
 #include "runtime/scratch.hpp"
 #include "runtime/workers.hpp"
@@ -26,7 +27,10 @@ class Engine {
   /// Waits for every task, unregisters all data and shuts StarPU down.
   void stop() noexcept;
   const Machine& machine() const { return machine_; }
-  Observer& observer() { return observer_; }
+  Observer& observer() {
+    ProcessClaim::refuse_if_inherited();
+    return observer_;
+  }
   static Engine& of(Runtime& runtime) { return *runtime.engine_; }
 
   /// The one way in for every task.
@@ -38,8 +42,10 @@ class Engine {
   /// Blocks while too much released memory still waits for its tasks. That delays the submitter, and so
   /// holds the peak near what running the tasks in order would need.
   std::shared_ptr<std::byte> allocate(std::size_t bytes);
-  std::shared_ptr<void> set_aside(std::size_t bytes) { return pool_->set_aside(bytes); }
-  std::size_t memory_left() const { return pool_->bytes_left(); }
+  MemoryPool& pool() {
+    ProcessClaim::refuse_if_inherited();
+    return *pool_;
+  }
   DatumPointer add_datum(const Buffer& home, const Place& place, bool read_only, std::shared_ptr<void> owner);
   /// Unregisters the data after waiting for their tasks, and leaves their values at home.
   void remove(std::span<const DatumPointer> data);
@@ -90,6 +96,7 @@ class Engine {
   void rest_if_idle();
   void watch_for_idleness();
 
+  std::optional<ProcessClaim> claim_{std::in_place};
   std::shared_ptr<spdlog::logger> log_;
   std::shared_ptr<const Profile> first_profile_;
   std::optional<Workers> workers_;
@@ -117,7 +124,7 @@ class Engine {
   alignas(64) std::mutex wait_mutex_;
   std::condition_variable progress_;
   /// Released data whose tasks have run, guarded by wait_mutex_. Workers may not unregister them.
-  std::vector<Datum*> collectable_;
+  Datum* collectable_ = nullptr;
   std::atomic<bool> any_collectable_ = false;
   std::atomic<std::size_t> released_bytes_ = 0;
   int memory_waiters_ = 0;

@@ -15,7 +15,7 @@ std::shared_ptr<std::byte> Engine::allocate(std::size_t bytes) {
     const TracedWait waiting("wait for memory");
     std::unique_lock lock(wait_mutex_);
     ++memory_waiters_;
-    progress_.wait(lock, [&] { return !collectable_.empty() || released_bytes_ <= slack; });
+    progress_.wait(lock, [&] { return collectable_ != nullptr || released_bytes_ <= slack; });
     --memory_waiters_;
   }
   const std::shared_ptr<Recorder> guarding = observer_.recorder();
@@ -62,7 +62,7 @@ bool Engine::let_go(Datum& datum) {
   const std::uint64_t users = --datum.users;
   if (users == 0) {
     const std::lock_guard lock(wait_mutex_);
-    collectable_.push_back(&datum);
+    datum.next_released = std::exchange(collectable_, &datum);
     any_collectable_ = true;
     if (memory_waiters_ > 0) progress_.notify_all();
   }
@@ -88,6 +88,7 @@ void Engine::check_gpu(int gpu) const {
 }
 
 void Engine::upload(std::span<const DatumPointer> data, int gpu) {
+  ProcessClaim::refuse_if_inherited();
   if (inside_task()) throw Error("a task cannot wait");
   check_gpu(gpu);
   for (const DatumPointer& datum : data) {
@@ -143,16 +144,16 @@ void Engine::unregister(Datum& datum) {
 
 void Engine::collect_released() {
   if (!any_collectable_) return;
-  std::vector<Datum*> ready;
+  Datum* ready = nullptr;
   {
     const std::lock_guard lock(wait_mutex_);
-    ready.swap(collectable_);
+    ready = std::exchange(collectable_, nullptr);
     any_collectable_ = false;
   }
   std::size_t bytes = 0;
-  for (Datum* datum : ready) {
-    bytes += datum->home.bytes();
-    unregister(*datum);
+  while (ready != nullptr) {
+    bytes += ready->home.bytes();
+    unregister(*std::exchange(ready, ready->next_released));
   }
   const std::lock_guard lock(wait_mutex_);
   released_bytes_ -= bytes;

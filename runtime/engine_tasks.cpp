@@ -12,8 +12,11 @@ namespace {
 double predicted_microseconds(starpu_task* description, unsigned worker, unsigned /*implementation*/) {
   const Task& task = *static_cast<const Task*>(description->cl_arg);
   // Zero would turn the model off, and sums of vast times must stay finite.
-  return std::clamp(1e6 * task.engine->observer().predicted(*task.observation, static_cast<int>(worker)), 0.1,
-                    1e15);
+  constexpr double least = 0.1;
+  // An application's own policy may ask about any task and worker.
+  const int number = static_cast<int>(worker) - Workers::first_id();
+  if (task.observation == nullptr || number < 0) return least;
+  return std::clamp(1e6 * task.engine->observer().predicted(*task.observation, number), least, 1e15);
 }
 
 /// StarPU's data-aware policies add a millisecond to a task's finishing time for each joule that it takes.
@@ -103,6 +106,7 @@ bool Engine::inside_task() {
 }
 
 void Engine::submit(std::unique_ptr<Task> task, const TaskOptions& options) {
+  ProcessClaim::refuse_if_inherited();
   if (inside_brief_task) throw Error("a brief task cannot submit");
   if (options.gpu) {
     check_gpu(*options.gpu);
@@ -226,7 +230,7 @@ void Engine::execute(Task& task, BufferOf buffer_of, bool on_gpu) {
   Failures::Pointer failure = failures_.cancelling(task);
   Observation* const observation = task.observation.get();
   const bool runs = failure == nullptr && !task.stop.stop_requested();
-  if (observation != nullptr) observation->run = {starpu_worker_get_id(), Clock::now(), {}, !runs, {}};
+  if (observation != nullptr) observation->run = {Workers::current(), Clock::now(), {}, !runs, {}};
   if (runs) {
     inside_brief_task = task.brief;
     try {
@@ -242,7 +246,7 @@ void Engine::execute(Task& task, BufferOf buffer_of, bool on_gpu) {
                  observation->recorder->options().guards) {
         task.run({in_order, task.windows, observation->recorder->allocate(*pool_, task.scratch_bytes).get()});
       } else if (task.scratch_bytes > 0) {
-        const HostScratch::Lease scratch(scratch_, *pool_, starpu_worker_get_id() + 1, task.scratch_bytes);
+        const HostScratch::Lease scratch(scratch_, *pool_, Workers::current() + 1, task.scratch_bytes);
         task.run({in_order, task.windows, scratch.get()});
       } else {
         task.run({in_order, task.windows});

@@ -8,6 +8,7 @@
 #include <tessera/types.hpp>
 
 #include "runtime/device.hpp"
+#include "runtime/process.hpp"
 #include "runtime/trace/tracer.hpp"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -92,6 +93,7 @@ std::shared_ptr<void> MemoryPool::set_aside(std::size_t bytes) {
     set_aside_ += bytes;
   }
   return {nullptr, [pool = shared_from_this(), bytes](void* /*nothing*/) {
+            if (ProcessClaim::is_inherited()) return;
             const std::lock_guard lock(pool->mutex_);
             pool->set_aside_ -= bytes;
           }};
@@ -113,6 +115,7 @@ void MemoryPool::add_arena(std::size_t bytes) {
 }
 
 void MemoryPool::give_back(std::byte* start, std::size_t bytes) {
+  if (ProcessClaim::is_inherited()) return;
   ASAN_POISON_MEMORY_REGION(start, bytes);
   const std::lock_guard lock(mutex_);
   in_use_ -= bytes;

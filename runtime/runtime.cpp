@@ -108,10 +108,32 @@ std::string Machine::workers_in_words() const {
   return words;
 }
 
-Runtime::Runtime(const RuntimeOptions& options) : engine_(std::make_shared<detail::Engine>(options)) {}
+namespace {
+
+std::atomic<Runtime*> living_runtime = nullptr;
+
+}  // namespace
+
+Runtime::Runtime(const RuntimeOptions& options) : engine_(std::make_shared<detail::Engine>(options)) {
+  living_runtime = this;
+}
 
 Runtime::~Runtime() {
-  engine_->stop();
+  living_runtime = nullptr;
+  if (!detail::ProcessClaim::is_inherited()) {
+    engine_->stop();
+    return;
+  }
+  // Destroying it would wait for threads that this process does not have.
+  [[maybe_unused]] static const auto* const kept = new std::shared_ptr(std::move(engine_));
+}
+
+Runtime& Runtime::shared() {
+  detail::ProcessClaim::refuse_if_inherited();
+  static std::mutex starting;
+  const std::lock_guard lock(starting);
+  // It is never destroyed, so that destructors of statics can still use it.
+  return living_runtime != nullptr ? *living_runtime : *new Runtime;
 }
 
 const Machine& Runtime::machine() const {
@@ -143,7 +165,7 @@ void Runtime::run_observed(const CodeletInfo& codelet, const Work& work, const s
 }
 
 std::optional<int> Runtime::current_worker() {
-  const int worker = starpu_worker_get_id();
+  const int worker = detail::Workers::current();
   return worker >= 0 ? std::optional(worker) : std::nullopt;
 }
 
@@ -158,11 +180,11 @@ void Runtime::enqueue(detail::Submission& submission, const TaskOptions& options
 }
 
 std::shared_ptr<void> Runtime::set_aside(std::size_t bytes) {
-  return engine_->set_aside(bytes);
+  return engine_->pool().set_aside(bytes);
 }
 
 std::size_t Runtime::memory_left() const {
-  return engine_->memory_left();
+  return engine_->pool().bytes_left();
 }
 
 bool Runtime::inside_task() {

@@ -17,7 +17,9 @@ std::uint64_t next_array() {
 
 }  // namespace
 
-Storage::Storage(Runtime& runtime) : engine_(runtime.engine_) {}
+Storage::Storage(Runtime& runtime) : engine_(runtime.engine_) {
+  ProcessClaim::refuse_if_inherited();
+}
 
 // Delegating makes the destructor run if the rest throws.
 Storage::Storage(Runtime& runtime, Buffer whole, Partition rows, Partition cols, Memory memory)
@@ -78,13 +80,13 @@ Storage::Storage(Runtime& runtime, std::shared_ptr<void> object) : Storage(runti
 }
 
 Storage::~Storage() {
-  if (engine_ == nullptr) return;
+  if (engine_ == nullptr || ProcessClaim::is_inherited()) return;
   engine_->remove(tiles_);
   if (in_regions_) engine_->regions().remove(whole_);
 }
 
 void Storage::release() {
-  if (allocation_ != nullptr) engine_->release(std::exchange(tiles_, {}));
+  if (allocation_ != nullptr && !ProcessClaim::is_inherited()) engine_->release(std::exchange(tiles_, {}));
   *this = Storage();
 }
 

@@ -9,7 +9,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <list>
-#include <mutex>
 
 #include "runtime/bus_folder.hpp"
 #include "runtime/device.hpp"
@@ -90,17 +89,45 @@ void start_starpu(const Machine& machine, const Allowance& allowance, const Prof
   if (status != 0) throw Error(fmt::format("StarPU did not start: {}", std::strerror(-status)));
 }
 
-std::mutex start_mutex;
+/// The application's CPU workers, which StarPU numbers last.
+Machine borrow_starpu(RuntimeOptions options, const Allowance& allowance, const Profile& profile,
+                      spdlog::logger& log) {
+  const auto threads = static_cast<int>(starpu_cpu_worker_get_count());
+  if (threads == 0) throw Error("this program has started StarPU with no CPU worker, and Tessera needs one");
+  const std::string policy = starpu_sched_get_sched_policy()->policy_name;
+  if (options.threads.value_or(threads) != threads ||
+      (options.policy != "auto" && options.policy != policy) || options.gpus > 0 ||
+      !options.gpu_ids.empty()) {
+    throw InputError(
+        fmt::format("this program has started StarPU, so Tessera can have only its {} CPU workers, its "
+                    "policy {} and no GPU",
+                    threads, policy));
+  }
+  options.threads = threads;
+  options.gpus = 0;
+  options.policy = "auto";
+  if (options.core_kinds.empty()) options.core_kinds.resize(threads);
+  Machine machine = choose_machine(options, allowance, profile, log);
+  machine.policy = policy;
+  machine.borrows_starpu = true;
+  // This only counts one more user, so either side may shut down first.
+  if (starpu_init(nullptr) != 0) throw Error("this program is shutting StarPU down");
+  machine.memory_nodes = static_cast<int>(starpu_memory_nodes_get_count());
+  return machine;
+}
 
 }  // namespace
 
 Workers::Workers(const RuntimeOptions& options, const Allowance& allowance, const Profile& profile,
                  spdlog::logger& log) {
-  const std::lock_guard lock(start_mutex);
-  if (starpu_is_initialized() != 0)
-    throw Error("this process already has a runtime, or has started StarPU itself");
   Tracer::install_from_environment();
   const Phase starting("start the runtime");
+  if (starpu_is_initialized() != 0) {
+    machine_ = borrow_starpu(options, allowance, profile, log);
+    first_id_ = static_cast<int>(starpu_worker_get_count()) - machine_.threads;
+    return;
+  }
+  first_id_ = 0;
   machine_ = choose_machine(options, allowance, profile, log);
   std::optional<device::CallersDevice> afterwards;
   if (machine_.gpus > 0) afterwards.emplace();
@@ -121,8 +148,11 @@ Workers::Workers(const RuntimeOptions& options, const Allowance& allowance, cons
 }
 
 Workers::~Workers() {
-  const std::lock_guard lock(start_mutex);
   rest();
+  if (machine_.borrows_starpu) {
+    starpu_shutdown();
+    return;
+  }
   starpu_resume();  // Shutting down while paused asserts.
   std::optional<device::CallersDevice> afterwards;
   if (machine_.gpus > 0) {
@@ -134,15 +164,19 @@ Workers::~Workers() {
   device::catch_faults(false);
 }
 
+int Workers::current() {
+  return std::max(starpu_worker_get_id() - first_id_.load(std::memory_order_relaxed), -1);
+}
+
 void Workers::wake() {
   if (std::exchange(awake_, true)) return;
   while_awake_.emplace();
-  starpu_resume();
+  if (!machine_.borrows_starpu) starpu_resume();
 }
 
 void Workers::rest() {
   if (!std::exchange(awake_, false)) return;
-  starpu_pause();
+  if (!machine_.borrows_starpu) starpu_pause();
   while_awake_.reset();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 
 #include <spdlog/logger.h>
@@ -24,6 +25,7 @@ class OneBlasThread {
 
 /// StarPU from start to shutdown, as a guest: it prints nothing, takes no signals, and leaves the
 /// environment, the caller's affinity and OpenBLAS's thread count as they were. It starts at rest.
+/// If the application has started StarPU, its CPU workers are borrowed, and never paused.
 class Workers {
  public:
   Workers(const RuntimeOptions& options, const Allowance& allowance, const Profile& profile,
@@ -34,6 +36,10 @@ class Workers {
 
   const Machine& machine() const { return machine_; }
   bool awake() const { return awake_; }
+  /// StarPU's number for the first of Machine::workers.
+  static int first_id() { return first_id_; }
+  /// Which of them the calling thread is. Negative if it is none.
+  static int current();
 
   /// Lets tasks and transfers run, with OpenBLAS on one thread.
   void wake();
@@ -41,6 +47,8 @@ class Workers {
   void rest();
 
  private:
+  static inline std::atomic<int> first_id_ = 0;
+
   Machine machine_;
   int idle_hook_ = -1;
   bool awake_ = false;

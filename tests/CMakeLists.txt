@@ -49,7 +49,7 @@ if(TESSERA_CUDA)
 endif()
 add_test(NAME codelets COMMAND codelet_tests)
 
-tessera_test_program(gpu_body_tests SOURCES codelets/gpu_bodies_test.cpp LIBRARIES tessera::catalogue dense_reference)
+tessera_test_program(gpu_body_tests SOURCES codelets/gpu_bodies_test.cpp LIBRARIES tessera_catalogue dense_reference)
 add_test(NAME codelets.gpu_bodies COMMAND gpu_body_tests)
 
 add_library(dense_reference STATIC support/dense_reference.cpp)
@@ -59,7 +59,7 @@ target_link_libraries(dense_reference PUBLIC tessera_matrix PRIVATE external::la
 tessera_test_program(qr_tests
   SOURCES scheduler/qr_cases_test.cpp scheduler/qr_feature_test.cpp scheduler/qr_limits_test.cpp
   scheduler/qr_plan_test.cpp scheduler/qr_property_test.cpp
-  LIBRARIES tessera::tessera dense_reference)
+  LIBRARIES tessera_scheduler dense_reference)
 tessera_test_on_workers(qr qr_tests --gtest_filter=-SparseQrData.*:SparseQrLarge.*:QrPlan.*)
 add_test(NAME qr.large COMMAND qr_tests --gtest_filter=SparseQrLarge.*)
 add_test(NAME qr.plans COMMAND qr_tests --gtest_filter=QrPlan.*)
@@ -68,12 +68,12 @@ set_tests_properties(qr.real_matrices PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPE
 
 tessera_test_program(product_tests
   SOURCES scheduler/product_cases_test.cpp scheduler/product_property_test.cpp
-  LIBRARIES tessera::catalogue)
+  LIBRARIES tessera_catalogue)
 tessera_test_on_workers(product product_tests)
 
 tessera_test_program(dense_tests
   SOURCES scheduler/blas_test.cpp scheduler/correlation_test.cpp scheduler/dense_qr_test.cpp
-  LIBRARIES tessera::catalogue dense_reference)
+  LIBRARIES tessera_catalogue dense_reference)
 tessera_test_on_workers(dense dense_tests --gtest_filter=-DenseQrData.*)
 add_test(NAME dense.certified_digits COMMAND dense_tests --gtest_filter=DenseQrData.*)
 add_test(NAME correlate.pandas
@@ -90,7 +90,7 @@ set_tests_properties(check.separate_memories PROPERTIES ENVIRONMENT "${separate_
 add_custom_command(OUTPUT emitted.cpp DEPENDS tessera_command
   COMMAND tessera_command explain trsm --type complex-double --m 21 --n 13 --side right --tile 8 --emit emitted.cpp)
 add_executable(emitted_program emitted.cpp)
-target_link_libraries(emitted_program PRIVATE tessera::catalogue)
+target_link_libraries(emitted_program PRIVATE tessera::tessera)
 target_compile_options(emitted_program PRIVATE -O0)
 add_test(NAME explain.emitted_program COMMAND emitted_program)
 
@@ -108,12 +108,15 @@ add_test(NAME command COMMAND command_tests --gtest_filter=-WholeCalibration.*)
 add_test(NAME command.calibration COMMAND command_tests --gtest_filter=WholeCalibration.*)
 set_tests_properties(command.calibration PROPERTIES LABELS large)
 
+add_subdirectory(bindings)
+add_subdirectory(docs)
+add_subdirectory(guest)
 add_subdirectory(trace)
 
 if(TESSERA_CUDA)
   add_subdirectory(simulator)
   tessera_test_program(gpu_tests SOURCES gpu/graphs_test.cpp gpu/runtime_test.cpp
-    LIBRARIES tessera::tessera CUDA::cudart CUDA::cublas)
+    LIBRARIES tessera_scheduler CUDA::cudart CUDA::cublas)
   add_dependencies(gpu_tests example_conjugate_gradient gpu_simulator)
   add_test(NAME gpu COMMAND gpu_tests)
   set_tests_properties(gpu PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")

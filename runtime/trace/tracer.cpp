@@ -1,6 +1,6 @@
 #include "runtime/trace/tracer.hpp"
 
-#include <unistd.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <charconv>
@@ -61,21 +61,24 @@ class Event {
 
 /// Never destroyed, since runtimes and the last event may come after this file's statics.
 struct Installation {
-  std::mutex mutex;
-  std::shared_ptr<Tracer> tracer;
+  std::mutex mutex{};
+  std::shared_ptr<Tracer> tracer{};
   std::terminate_handler outer_handler = nullptr;
   Index count = 0;
-  pid_t process = 0;
 };
 
 Installation& installation() {
-  static auto* const only = new Installation;
+  static Installation* only = [] {
+    // A child of fork has the tracer without its thread, and must leave the file to the parent.
+    pthread_atfork(nullptr, nullptr, [] {
+      only = new Installation{.outer_handler = only->outer_handler, .count = only->count};
+    });
+    return new Installation;
+  }();
   return *only;
 }
 
-/// A child of fork has the tracer without its thread, and must leave the file to the parent.
 void finish_installed(std::string_view reason) {
-  if (installation().process != getpid()) return;
   if (const std::shared_ptr<Tracer> tracer = Tracer::installed()) {
     if (const std::string problem = tracer->finish(reason); !problem.empty())
       std::fprintf(stderr, "tessera: %s\n", problem.c_str());
@@ -121,7 +124,6 @@ std::shared_ptr<Tracer> Tracer::install(const std::filesystem::path& file, const
   const std::lock_guard lock(process.mutex);
   if (process.tracer != nullptr) throw Error("a process has one trace at a time");
   process.tracer = std::make_shared<Tracer>(file, options);
-  process.process = getpid();
   if (std::get_terminate() != finish_and_terminate)
     process.outer_handler = std::set_terminate(finish_and_terminate);
   process.tracer->publish();
@@ -145,11 +147,10 @@ std::string Tracer::finish(std::string_view reason) {
   {
     Installation& process = installation();
     const std::lock_guard lock(process.mutex);
-    if (process.tracer.get() == this) {
-      recording_ = false;
-      process.tracer.reset();
-      if (std::get_terminate() == finish_and_terminate) std::set_terminate(process.outer_handler);
-    }
+    if (process.tracer.get() != this) return {};
+    recording_ = false;
+    process.tracer.reset();
+    if (std::get_terminate() == finish_and_terminate) std::set_terminate(process.outer_handler);
   }
   return close(reason);
 }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <csignal>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
@@ -102,8 +103,15 @@ std::vector<Index32> order_by_metis(ColumnGraph& graph, const CompressedPattern&
   const std::lock_guard lock(one_at_a_time);
   alignas(int) std::array<char, 128> generator{};
   char* const applications_generator = initstate(1, generator.data(), generator.size());
+  // It also traps two signals, and puts their handlers back without their flags.
+  struct sigaction on_abort {
+  }, on_termination{};
+  sigaction(SIGABRT, nullptr, &on_abort);
+  sigaction(SIGTERM, nullptr, &on_termination);
   const int status = METIS_NodeND(&nodes, graph.starts.data(), graph.neighbours.data(), weights.data(),
                                   nullptr, order.data(), places.data());
+  sigaction(SIGABRT, &on_abort, nullptr);
+  sigaction(SIGTERM, &on_termination, nullptr);
   setstate(applications_generator);
   if (status == METIS_ERROR_MEMORY) throw std::bad_alloc();
   if (status != METIS_OK) throw Error("METIS could not order the matrix; try another ordering");

@@ -1,6 +1,6 @@
 #pragma once
 
-// Measuring the library's own costs. Link tessera::catalogue. learning.hpp does the same for an
+// Measuring the library's own costs. learning.hpp does the same for an
 // application's.
 
 #include <functional>

@@ -1,7 +1,7 @@
 #pragma once
 
 // Every operation of the library with its options, naive reference and test shapes, for checking, timing and
-// explaining it. Link tessera::catalogue.
+// explaining it.
 
 #include <map>
 #include <string>

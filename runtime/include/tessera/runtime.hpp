@@ -65,6 +65,8 @@ struct Machine {
   std::vector<WorkerKind> workers;
   std::string policy;
   bool reproducible = false;
+  /// The application had started StarPU, and these are its CPU workers and its policy.
+  bool borrows_starpu = false;
   /// Memories that StarPU copies data between: the host's, each GPU's, and NUMA nodes if it is told to.
   int memory_nodes = 0;
   std::size_t memory_limit = 0;
@@ -107,7 +109,8 @@ struct Priority {
   operator TaskOptions() const { return {.priority = value}; }
 };
 
-/// The workers that run tasks. A process has one at a time. Its methods may be called from any thread.
+/// The workers that run tasks. A process has one at a time. Its methods may be called from any thread. In a
+/// child of fork they throw Error.
 ///
 /// Tasks behave as if they ran one by one in the order of submission. When one throws, the tasks that
 /// would read its results are cancelled, and so on downstream; the others run. A wait rethrows.
@@ -122,6 +125,10 @@ class Runtime {
   Runtime& operator=(const Runtime&) = delete;
   /// Waits for every task. Data that outlives the runtime keeps its values.
   ~Runtime();
+
+  /// The runtime that the process has. If it has none, this starts one with the default options, which lasts
+  /// until the process ends.
+  static Runtime& shared();
 
   const Machine& machine() const;
 

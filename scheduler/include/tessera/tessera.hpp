@@ -8,6 +8,7 @@
 #include <tessera/learning.hpp>
 #include <tessera/recording.hpp>
 #include <tessera/runtime.hpp>
+#include <tessera/sparse_arrays.hpp>
 #include <tessera/sparse_operator.hpp>
 #include <tessera/sparse_qr.hpp>
 #include <tessera/table.hpp>

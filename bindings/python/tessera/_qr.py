@@ -1,0 +1,270 @@
+"""Sparse least squares."""
+
+import ctypes
+import operator
+import os
+import threading
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike
+
+from ._library import Error, Handle, InputError, call, from_values, number_in, to_values
+from ._matrices import (
+    INDEX,
+    OPERATIONS,
+    Array,
+    Dense,
+    DType,
+    Matrix,
+    Sparse,
+    as_array,
+    as_matrix,
+    by_parts,
+    scalar_type,
+)
+from ._runtime import interruptibly, runtime
+
+ref = ctypes.byref
+
+
+def _warn_if_doubtful(summary: Handle) -> None:
+    if number_in(summary, b"rank_is_doubtful"):
+        warnings.warn(
+            "the rank is doubtful, and the solution may be far too large; try a larger tolerance",
+            RuntimeWarning,
+            3,
+        )
+
+
+def lstsq(
+    a: Matrix, b: ArrayLike, rcond: "float | None" = None, **options: Any
+) -> tuple[Array, Array, int, None]:
+    """Minimises |a @ x - b|, with the least |x| if there are many solutions, as numpy.linalg.lstsq does.
+
+    Returns x; the sum of squared residuals for each column of b, which is empty unless a is tall and of full
+    rank; the rank; and None in place of singular values. A column is dependent if its distance from those
+    before it is at most rcond times its norm. The options are those of SparseQR.
+    """
+    a, right = as_matrix(a), as_array(b, "b")
+    dtype = scalar_type(a.dtype, right.dtype)
+    if rcond is not None and not rcond < 0:
+        options["tolerance"] = rcond
+    x, summary = Dense(), Handle()
+    arguments: tuple[object, ...]
+    if scipy.sparse.issparse(a) or options:
+        arguments = (ref(Sparse.over(a, dtype)), ref(Dense.over(right, dtype)), to_values(options))
+    else:
+        arguments = (ref(Dense.over(a, dtype)), ref(Dense.over(right, dtype)))
+    name = "least_squares" if len(arguments) == 3 else "dense_least_squares"
+
+    def solve() -> Array:
+        call(name, runtime(), *arguments, ref(x), summary.place)
+        return x.take(right.ndim)
+
+    solution = interruptibly((a.size + right.size) / (1 if scipy.sparse.issparse(a) else 100), solve)
+    _warn_if_doubtful(summary)
+    rank = int(number_in(summary, b"rank"))
+    squares: ArrayLike = []
+    if rank == a.shape[1] < a.shape[0] and right.ndim == 1:
+        squares = np.square([number_in(summary, b"residual_norm")])
+    elif rank == a.shape[1] < a.shape[0]:
+        weights = options.get("weights")
+        each = np.abs(a @ solution - right) ** 2
+        squares = each.sum(axis=0) if weights is None else np.ravel(weights) @ each
+    return solution, np.asarray(squares, solution.real.dtype), rank, None
+
+
+class Condition(NamedTuple):
+    """Estimates of the condition number of the independent columns, from below."""
+
+    as_given: float
+    unit_columns: float
+
+
+def _indices(values: ArrayLike, name: str) -> Array:
+    array = np.asarray(values)
+    if array.size and array.dtype.kind not in "iu":
+        raise InputError(f"{name} must be integers")
+    return array.astype(INDEX)
+
+
+class SparseQR:
+    """The factors of a sparse matrix of any shape and rank, kept for many solves and for refactorizing.
+
+    The options are ordering, solution, weights, damping, damping_scales, tolerance, absolute_tolerance,
+    last_columns, keep_q, dense_row_length, tile_size, batches and progress; docs/sparse-qr.md describes them.
+    Threads that share one take turns.
+    """
+
+    def __init__(self, a: Matrix, **options: Any) -> None:
+        a = as_matrix(a)
+        self.shape: tuple[int, int] = a.shape
+        self.dtype: DType = scalar_type(a.dtype)
+        self._entries: int = a.size + sum(a.shape)
+        self._turn, self._process = threading.RLock(), os.getpid()
+        matrix, values = Sparse.over(a, self.dtype), to_values(options)
+        self._handle = Handle(keeps=(runtime(), values))
+        interruptibly(
+            self._entries, lambda: call("qr_create", runtime(), ref(matrix), values, self._handle.place)
+        )
+
+    def _call(self, name: str, *arguments: object, entries: "float | None" = None) -> None:
+        # In a child of fork, a thread that is gone may hold the lock.
+        if os.getpid() != self._process:
+            raise Error(
+                "these factors were made before this process was forked, and it has no workers for them"
+            )
+
+        def in_turn() -> None:
+            with self._turn:
+                call("qr_" + name, self._handle, *arguments)
+
+        interruptibly(self._entries if entries is None else entries, in_turn)
+
+    def _dense(
+        self, name: str, *arguments: object, dimensions: int = 1, entries: "float | None" = None
+    ) -> Array:
+        result = Dense()
+        try:
+            self._call(name, *arguments, ref(result), entries=entries)
+        finally:
+            array = result.take(dimensions)  # An interrupt may come after the result, which has to be freed.
+        return array
+
+    def _sparse(self, name: str) -> Matrix:
+        result = Sparse()
+        self._call(name, ref(result))
+        return result.take()
+
+    def _apply(self, name: str, values: ArrayLike, *arguments: object) -> Array:
+        x = as_array(values, "the right-hand side")
+        # A pass over small factors is too brief to be worth interrupting.
+        entries = number_in(self._summary(), b"r_entries") * x.size / max(len(x), 1) / 500
+
+        def apply(part: Array) -> Array:
+            operand = ref(Dense.over(part, self.dtype))
+            return self._dense(name, *arguments, operand, dimensions=x.ndim, entries=entries)
+
+        return by_parts(apply, x, self.dtype)
+
+    def _summary(self) -> Handle:
+        summary = Handle()
+        self._call("summary", summary.place, entries=0)
+        return summary
+
+    def solve(self, b: ArrayLike) -> Array:
+        """The solution of min |a @ x - b|, for a vector or for each column of a matrix."""
+        x = self._apply("solve", b)
+        _warn_if_doubtful(self._summary())
+        return x
+
+    def refactorize(
+        self,
+        a: "Matrix | None" = None,
+        *,
+        weights: "ArrayLike | None" = None,
+        damping: "float | None" = None,
+        damping_scales: "ArrayLike | None" = None,
+    ) -> None:
+        """Takes a matrix within the first one's pattern, or a new objective, with no new analysis."""
+        matrix = None
+        if a is not None:
+            a = as_matrix(a)
+            if scalar_type(a.dtype).kind == "c" != self.dtype.kind:
+                raise InputError("the first matrix was real, and this one is complex")
+            matrix = ref(Sparse.over(a, self.dtype))
+        self._call(
+            "refactorize",
+            matrix,
+            to_values({"weights": weights, "damping": damping, "damping_scales": damping_scales}),
+        )
+
+    @property
+    def rank(self) -> int:
+        return int(number_in(self._summary(), b"rank"))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The rank, whether it is doubtful, the ordering, flops, memory and times."""
+        return from_values(self._summary())
+
+    def dependent_columns(self) -> Array:
+        """Ascending. The other columns are a basis of the range."""
+        return self._dense("dependent_columns")
+
+    def null_space(self) -> Matrix:
+        """A sparse basis, with a column for each dependent one."""
+        return self._sparse("null_space")
+
+    def estimable(self) -> Array:
+        """For each unknown, whether it is the same in all solutions."""
+        return self._dense("estimable").astype(bool)
+
+    def condition(self) -> Condition:
+        as_given, unit_columns = ctypes.c_double(), ctypes.c_double()
+        self._call("condition", ref(as_given), ref(unit_columns))
+        return Condition(as_given.value, unit_columns.value)
+
+    def covariance(self, rows: ArrayLike, cols: ArrayLike) -> Array:
+        """Those entries of inv(aᴴ a), as inverse[rows, cols] would give them."""
+        pairs = np.stack(np.broadcast_arrays(_indices(rows, "rows"), _indices(cols, "cols")), axis=-1)
+        return self._dense("covariance", ref(Dense.over(pairs.reshape(-1, 2), INDEX))).reshape(
+            pairs.shape[:-1]
+        )
+
+    def covariance_blocks(self, blocks: "int | Iterable[Sequence[int]]") -> list[Array]:
+        """The diagonal blocks of that size, or the square block for each list of columns."""
+        if not isinstance(blocks, Iterable):
+            size, n = operator.index(blocks), self.shape[1]
+            if size < 1:
+                raise InputError(f"a block has at least 1 column, not {size}")
+            blocks = (range(first, min(first + size, n)) for first in range(0, n, size))
+        lists = list(blocks)
+        sizes = np.array([len(block) for block in lists], INDEX)
+        columns = _indices([j for block in lists for j in block], "columns")
+        values = self._dense(
+            "covariance_blocks", ref(Dense.over(columns, INDEX)), ref(Dense.over(sizes, INDEX))
+        )
+        return [flat.reshape(k, k).T for k, flat in zip(sizes, np.split(values, np.cumsum(sizes * sizes)))]
+
+    def standard_errors(self, x: ArrayLike, b: ArrayLike) -> Array:
+        """Of each entry of the fit x to b. It is NaN for an unknown that is not estimable."""
+        fit, right = as_array(x, "x"), as_array(b, "b")
+        if scalar_type(fit.dtype, right.dtype).kind == "c" != self.dtype.kind:
+            raise InputError("the matrix is real, and the fit is complex")
+        return self._dense(
+            "standard_errors",
+            ref(Dense.over(fit, self.dtype)),
+            ref(Dense.over(right, self.dtype)),
+            dimensions=fit.ndim,
+        )
+
+    def r(self) -> Matrix:
+        """In a[:, column_order()] = Q R, where Q has rank columns."""
+        return self._sparse("r")
+
+    def column_order(self) -> Array:
+        return self._dense("column_order")
+
+    def permutation(self) -> Matrix:
+        """The same order as a matrix: a @ permutation() = Q R."""
+        n = self.shape[1]
+        return scipy.sparse.csc_array((np.ones(n, self.dtype), self.column_order(), np.arange(n + 1)), (n, n))
+
+    def multiply_q(self, x: ArrayLike, trans: Literal["N", "T", "H"] = "N") -> Array:
+        """Q @ x, or with Q's transpose or conjugate transpose."""
+        return self._apply("multiply_q", x, _operation(trans))
+
+    def solve_r(self, x: ArrayLike, trans: Literal["N", "T", "H"] = "N") -> Array:
+        """Solves with the first rank columns of R, or with their transpose or conjugate transpose."""
+        return self._apply("solve_r", x, _operation(trans))
+
+
+def _operation(trans: str) -> int:
+    if trans not in OPERATIONS:
+        raise InputError(f"trans is 'N', 'T' or 'H', not {trans!r}")
+    return OPERATIONS[trans]

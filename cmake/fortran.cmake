@@ -1,0 +1,12 @@
+# Compiled modules suit only one compiler, so a project that has enabled Fortran builds the module itself.
+function(tessera_add_fortran_module source)
+  if(NOT CMAKE_Fortran_COMPILER_LOADED OR TARGET tessera_fortran)
+    return()
+  endif()
+  set(modules ${CMAKE_CURRENT_BINARY_DIR}/tessera_modules)
+  add_library(tessera_fortran STATIC EXCLUDE_FROM_ALL ${source})
+  add_library(tessera::fortran ALIAS tessera_fortran)
+  set_target_properties(tessera_fortran PROPERTIES Fortran_MODULE_DIRECTORY ${modules} POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(tessera_fortran INTERFACE ${modules})
+  target_link_libraries(tessera_fortran PUBLIC tessera::tessera)
+endfunction()
