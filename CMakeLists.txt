@@ -3,6 +3,7 @@ project(tessera VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Task graphs for sparse and dense linear algebra on CPUs and GPUs")
 
 option(TESSERA_CUDA "Build the CUDA bodies; needs a StarPU that was built with CUDA" OFF)
+option(TESSERA_MPI "Work with other ranks under mpirun; needs a StarPU that was built with MPI" OFF)
 option(TESSERA_COMMAND "Build the command; the tests need it" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_INSTALL "Install and package the library" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_TESTS "Build the tests and examples" OFF)
@@ -18,6 +19,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

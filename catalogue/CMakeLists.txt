@@ -1,5 +1,5 @@
 add_library(tessera_catalogue STATIC
-  calibration.cpp exercises.cpp operand.cpp options.cpp policy_race.cpp program.cpp routines.cpp trial.cpp)
+  calibration.cpp exercises.cpp operand.cpp options.cpp policy_race.cpp program.cpp routines.cpp shares.cpp trial.cpp)
 target_include_directories(tessera_catalogue PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tessera_catalogue PUBLIC tessera_scheduler PRIVATE tessera_codelets fmt::fmt)
 # None of it is timed, so more would only lengthen the first build.

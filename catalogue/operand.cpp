@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include <cstring>
-#include <random>
+
+#include "catalogue/shares.hpp"
 
 namespace tessera::catalogue {
 namespace {
@@ -27,46 +28,76 @@ void store_as(std::byte* address, bool complex, Exact value) {
   if (complex) std::memcpy(address + sizeof(R), parts + 1, sizeof(R));
 }
 
+/// In [-1, 1). It is the finalizer of SplitMix64, so that any rank can compute any entry.
+double uniform(std::uint64_t seed, std::uint64_t count) {
+  std::uint64_t z = (seed << 40) + count * 0x9e3779b97f4a7c15 + seed;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  return static_cast<double>((z ^ (z >> 31)) >> 11) * 0x1p-52 - 1;
+}
+
+/// An operand of one tile has an owner only for some seeds, so that a sweep meets both kinds.
+Owners deal_tiles(const Runtime& runtime, const Partition& rows, const Partition& cols, bool in_shares,
+                  std::uint64_t seed) {
+  if (rows.owner(0) != every_rank) return [&rows](Index i, Index /*j*/) { return rows.owner(i); };
+  if (rows.tiles() * cols.tiles() > 1)
+    return cols.tiles() < runtime.ranks() ? block_cyclic(runtime.ranks(), 1) : block_cyclic(runtime);
+  return on_rank(in_shares || seed / 64 % 2 == 0 ? every_rank : static_cast<int>(seed % runtime.ranks()));
+}
+
 }  // namespace
+
+Exact ScalarType::load(const std::byte* address) const {
+  return single ? load_as<float>(address, complex) : load_as<double>(address, complex);
+}
+
+void ScalarType::store(std::byte* address, Exact value) const {
+  single ? store_as<float>(address, complex, value) : store_as<double>(address, complex, value);
+}
 
 Operand::Operand(Runtime& runtime, Shape shape, const Layout& layout, std::uint64_t seed)
     : shape_(std::move(shape)), type_{layout.type.single, layout.type.complex && !shape_.real} {
   const Index down = layout.by_rows ? cols() : rows(), across = layout.by_rows ? rows() : cols();
   const Index left = across == 1 ? 0 : layout.offset;
+  const bool in_shares = layout.in_shares && runtime.ranks() > 1 && layout.tile &&
+                         std::max(down, across) > *layout.tile && down * across > 0 && layout.offset == 0 &&
+                         layout.increment == 1;
   const double needed =
-      2 * static_cast<double>(type_.bytes()) * static_cast<double>(left + across) *
+      (in_shares ? 1.0 / runtime.ranks() : 2) * static_cast<double>(type_.bytes()) *
+      static_cast<double>(left + across) *
       (static_cast<double>(down) * std::abs(layout.increment) + layout.offset + layout.padding);
   if (const auto limit = static_cast<double>(runtime.machine().memory_limit); needed > limit / 3)
     throw MemoryError(fmt::format("an operand of {} x {}, with the others,", rows(), cols()), 3 * needed,
                       limit);
 
   const Index span = down > 0 ? (down - 1) * std::abs(layout.increment) + 1 : 0;
-  const Index stride = layout.offset + span + layout.padding;
-  const Index entries = stride * (left + across) + 2 * guard_entries;
-  buffer_.resize(entries * type_.bytes());
-  owner_ = {buffer_.data() + guard_entries * type_.bytes(), layout.offset + span, left + across, stride,
+  owner_ = {nullptr, layout.offset + span, left + across, layout.offset + span + layout.padding,
             type_.bytes()};
   window_ = {detail::Axis{layout.offset, span}.every(layout.increment), {left, across}, layout.by_rows};
-  first_ = guard_entries + window_.rows.first + left * stride;
-  row_step_ = layout.by_rows ? stride : window_.rows.step;
-  col_step_ = layout.by_rows ? window_.rows.step : stride;
+  if (!in_shares) lay_out();
+  if (layout.tile) {
+    const Partition tile_rows = shape_.partition.value_or(Partition(owner_.rows, *layout.tile)),
+                    tile_cols(owner_.cols, *layout.tile);
+    storage_ = detail::Storage(runtime, owner_, tile_rows, tile_cols,
+                               in_shares ? detail::Memory::uninitialized : detail::Memory::callers,
+                               deal_tiles(runtime, tile_rows, tile_cols, layout.in_shares, seed));
+  }
+  if (in_shares) shares_ = std::make_shared<Shares>(runtime, storage_, type_);
+  change([this, seed](Index i, Index j, Exact /*old*/) {
+    const Index count = 2 * (i + j * rows());
+    return shape_.unread ? Exact(NAN, NAN, 0) : Exact(uniform(seed, count), uniform(seed, count + 1), 0);
+  });
+}
 
-  const Exact not_a_number(NAN, NAN, 0);
-  store(0, shape_.output ? Exact(output_guard, output_guard, 0) : not_a_number);
+void Operand::lay_out() {
+  buffer_.resize((owner_.stride * owner_.cols + 2 * guard_entries) * type_.bytes());
+  owner_.data = buffer_.data() + guard_entries * type_.bytes();
+  first_ = guard_entries + window_.rows.first + window_.cols.first * owner_.stride;
+  row_step_ = window_.transposed ? owner_.stride : window_.rows.step;
+  col_step_ = window_.transposed ? window_.rows.step : owner_.stride;
+  store(0, shape_.output ? Exact(output_guard, output_guard, 0) : Exact(NAN, NAN, 0));
   for (std::size_t filled = type_.bytes(); filled < buffer_.size(); filled *= 2)
     std::memcpy(buffer_.data() + filled, buffer_.data(), std::min(filled, buffer_.size() - filled));
-  std::mt19937_64 random(seed);
-  const auto uniform = [&] { return static_cast<double>(random() >> 11) * 0x1p-52 - 1; };
-  for (Index j = 0; j < cols(); ++j) {
-    for (Index i = 0; i < rows(); ++i) {
-      const double re = uniform(), im = type_.complex ? uniform() : 0;
-      set(i, j, shape_.unread ? not_a_number : Exact(re, im, 0));
-    }
-  }
-  if (layout.tile) {
-    storage_ = detail::Storage(runtime, owner_, Partition(owner_.rows, *layout.tile),
-                               Partition(owner_.cols, *layout.tile), detail::Memory::callers);
-  }
 }
 
 bool Operand::has(Index i, Index j) const {
@@ -75,7 +106,9 @@ bool Operand::has(Index i, Index j) const {
 }
 
 Exact Operand::operator()(Index i, Index j) const {
-  return has(i, j) ? load(before_.empty() ? buffer_ : before_, place(i, j)) : Exact(i == j ? 1 : 0);
+  if (!has(i, j)) return i == j ? 1 : 0;
+  if (shares_) return window_.transposed ? shares_->before(j, i) : shares_->before(i, j);
+  return load(before_.empty() ? buffer_ : before_, place(i, j));
 }
 
 Exact Operand::operator()(Operation operation, Index i, Index j) const {
@@ -84,25 +117,27 @@ Exact Operand::operator()(Operation operation, Index i, Index j) const {
 }
 
 Exact Operand::after(Index i, Index j) const {
-  return has(i, j) ? load(buffer_, place(i, j)) : Exact();
+  if (!has(i, j)) return {};
+  if (shares_) return window_.transposed ? shares_->after(j, i) : shares_->after(i, j);
+  return load(buffer_, place(i, j));
 }
 
-void Operand::set(Index i, Index j, Exact value) {
-  if (has(i, j)) store(place(i, j), value);
-}
-
-Exact Operand::load(const std::vector<std::byte>& buffer, Index place) const {
-  const std::byte* const address = buffer.data() + place * type_.bytes();
-  return type_.single ? load_as<float>(address, type_.complex) : load_as<double>(address, type_.complex);
-}
-
-void Operand::store(Index place, Exact value) {
-  std::byte* const address = buffer_.data() + place * type_.bytes();
-  type_.single ? store_as<float>(address, type_.complex, value)
-               : store_as<double>(address, type_.complex, value);
+void Operand::change(const Change& replace) {
+  if (shares_) {
+    return shares_->change([this, replace](Index i, Index j, Exact old) {
+      if (window_.transposed) std::swap(i, j);
+      return has(i, j) ? replace(i, j, old) : old;
+    });
+  }
+  for (Index j = 0; j < cols(); ++j) {
+    for (Index i = 0; i < rows(); ++i) {
+      if (has(i, j)) store(place(i, j), replace(i, j, load(buffer_, place(i, j))));
+    }
+  }
 }
 
 void Operand::prepare() {
+  if (shares_) return shape_.output ? shares_->restore() : void();
   if (before_.empty()) {
     before_ = buffer_;
   } else if (shape_.output) {

@@ -18,6 +18,8 @@ struct NotApplicable {
 constexpr double most_terms = 4e8;
 constexpr double most_sampled_terms = 4e6;
 constexpr Index least_entries = 16;
+/// Of a result in shares, each takes a message.
+constexpr Index most_fetched_entries = 1000;
 
 /// Of one operand, and of a product of such tiles.
 constexpr double most_tiles = 1e5;
@@ -67,6 +69,7 @@ void Trial::finish() {
   }
   if (recording_ && recording_->damaged_guards() > 0)
     outcome_.failure = "a guard around one of the runtime's own buffers was overwritten";
+  for (const std::string& failure : runtime_.gather(outcome_.failure)) expect(failure.empty(), failure);
 }
 
 void Trial::keep_other_tasks() {
@@ -127,15 +130,15 @@ Operand& Trial::operand(Operand::Shape shape, Operation operation) {
       .increment = parse_integer(text("inc-" + name)).value_or(1),
       .padding = size("pad"),
       .offset = size("offset") * (1 + number % 2),
-      .tile =
-          tiled() ? std::optional(tile().value_or(has_matrix ? matrix_tile : vector_tile)) : std::nullopt};
+      .tile = tiled() ? std::optional(tile().value_or(has_matrix ? matrix_tile : vector_tile)) : std::nullopt,
+      .in_shares = !plan_.thorough};
   return operands_.emplace_back(runtime_, std::move(shape), layout, size("seed") * 64 + number);
 }
 
 Coefficient Trial::coefficient(const std::string& name, std::optional<Exact> value, bool real) {
   // An operand rounds it to the type, even if it stays on the host.
   Operand& entry = operand({.name = name, .rows = 1, .real = real});
-  entry.set(0, 0, value ? *value : number(name));
+  entry.change([given = value.value_or(number(name))](auto... /*entry*/) { return given; });
   const bool first = coefficients_++ == 0;
   const bool is_data =
       text("mode") == "runtime" || (text("mode") == "mixed" && first == (size("seed") % 2 == 0));
@@ -149,13 +152,16 @@ void Trial::run(double multiply_adds, const std::function<void()>& call, double 
   outcome_.work.bytes = other_bytes;
   for (const Operand& operand : operands_) outcome_.work.bytes += operand.bytes_moved();
   keep_other_tasks();
+  // The ranks start together, and stop after the same number of runs.
+  const auto slowest = [&](double seconds) { return std::ranges::max(runtime_.gather(seconds)); };
   Stopwatch stopwatch;
   for (double elapsed = 0; std::ssize(outcome_.seconds) < plan_.runs || elapsed < plan_.seconds;) {
     for (Operand& operand : operands_) operand.prepare();
-    elapsed += stopwatch.lap();
+    elapsed += slowest(stopwatch.lap());
+    stopwatch.lap();
     call();
     runtime_.wait();
-    elapsed += outcome_.seconds.emplace_back(stopwatch.lap());
+    elapsed += outcome_.seconds.emplace_back(slowest(stopwatch.lap()));
     if (recording_) outcome_.tasks = recording_->take();
   }
   for (const TaskRecord& task : outcome_.tasks) {
@@ -176,7 +182,9 @@ void Trial::expect(const std::string& name, Index rows, Index cols, Index terms,
   const auto steps = static_cast<long double>(terms + 4);
   const Index entries = rows * cols;
   const double affordable = (plan_.thorough ? most_terms : most_sampled_terms) / static_cast<double>(steps);
-  const Index count = std::min(entries, std::max(least_entries, static_cast<Index>(affordable)));
+  const Index most =
+      plan_.thorough || runtime_.ranks() == 1 ? entries : std::min(entries, most_fetched_entries);
+  const Index count = std::min(most, std::max(least_entries, static_cast<Index>(affordable)));
   std::mt19937_64 random(entries);
   long double errors = 0, magnitudes = 0;
   for (Index k = 0; k < count; ++k) {

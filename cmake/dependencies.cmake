@@ -13,13 +13,24 @@ pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(StarPU QUIET IMPORTED_TARGET starpu-1.4)
 if(NOT StarPU_FOUND)
   set(with_cuda OFF)
+  set(with_mpi OFF)
+  if(TESSERA_MPI)
+    set(with_mpi ON)
+  endif()
   if(TESSERA_CUDA)
     set(with_cuda ON)
   endif()
-  execute_process(COMMAND ${CMAKE_COMMAND} -E env TESSERA_CUDA=${with_cuda} ${PROJECT_SOURCE_DIR}/tools/setup starpu
+  execute_process(
+    COMMAND ${CMAKE_COMMAND} -E env TESSERA_CUDA=${with_cuda} TESSERA_MPI=${with_mpi} ${PROJECT_SOURCE_DIR}/tools/setup starpu
     OUTPUT_VARIABLE prefix OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   list(APPEND CMAKE_PREFIX_PATH ${prefix})
   pkg_check_modules(StarPU REQUIRED IMPORTED_TARGET starpu-1.4)
+endif()
+if(TESSERA_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI 3 REQUIRED COMPONENTS CXX)
+  pkg_check_modules(StarPUMPI REQUIRED IMPORTED_TARGET starpumpi-1.4)
+  list(APPEND CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}/lib)  # The runtime loads its module for MPI from there.
 endif()
 
 # Makes the target external::NAME for a library that ships no package file.

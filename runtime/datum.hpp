@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <list>
+#include <map>
 #include <memory>
 
 #include <tessera/detail/storage.hpp>
@@ -22,6 +23,22 @@ struct Place {
   bool tail = false;
 };
 
+/// What every rank knows of a tile that has an owner.
+struct Sharing {
+  /// The same on every rank.
+  std::uint64_t number = 0;
+  int owner = 0;
+  /// Every rank has a place for it, which a wait fills.
+  bool whole = false;
+  /// The owner, unless another rank has written it since.
+  int source = 0;
+  bool is_gathered = true;
+  /// The other ranks that have its values, and its place among their copies.
+  std::map<int, std::list<Datum*>::iterator> copies{};
+  /// This rank's, if it is one of those.
+  DatumPointer copy{};
+};
+
 struct Datum {
   /// One count in `users`, for a thread that waits on the datum. It shares the word so that a task can
   /// let go and learn whether to wake anyone in one step; after that step the datum may be gone.
@@ -37,6 +54,8 @@ struct Datum {
   int home_node = STARPU_MAIN_RAM;
   Place place;
   bool read_only = false;
+  /// Null if every rank has its own.
+  std::unique_ptr<Sharing> sharing;
   /// Keeps the runtime's memory, or an Object's value, alive.
   std::shared_ptr<void> owner;
   std::list<DatumPointer>::iterator registration;

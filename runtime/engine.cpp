@@ -3,30 +3,35 @@
 #include <chrono>
 
 #include "runtime/log.hpp"
+#include "runtime/ranks/agreement.hpp"
 #include "runtime/tile_interface.hpp"
 
 namespace tessera::detail {
 namespace {
 
-std::shared_ptr<const Profile> read_profile(const RuntimeOptions& options, const Hardware& hardware,
+std::shared_ptr<const Profile> read_profile(const RuntimeOptions& options, Job* job, const Hardware& hardware,
                                             spdlog::logger& log) {
   auto profile =
       std::make_shared<const Profile>(options.profile.value_or(Profile::default_path(hardware)), hardware);
   if (!profile->problem().empty()) log.warn("{}; using built-in estimates", profile->problem());
-  return profile;
+  return job != nullptr ? std::make_shared<const Profile>(common_profile(*job, *profile)) : profile;
 }
 
 }  // namespace
 
-Engine::Engine(const RuntimeOptions& options) : Engine(options, find_allowance()) {}
+Engine::Engine(const RuntimeOptions& options) : Engine(options, Job::for_runtime(options)) {}
 
-Engine::Engine(const RuntimeOptions& options, const Allowance& allowance)
+Engine::Engine(const RuntimeOptions& options, Job* job)
+    : Engine(options, job, job != nullptr ? share_of_machine(*job, find_allowance()) : find_allowance()) {}
+
+Engine::Engine(const RuntimeOptions& options, Job* job, const Allowance& allowance)
     : log_(make_logger()),
-      first_profile_(read_profile(options, allowance.hardware, *log_)),
-      workers_(std::in_place, options, allowance, *first_profile_, *log_),
+      first_profile_(read_profile(options, job, allowance.hardware, *log_)),
+      workers_(std::in_place, options, job, allowance, *first_profile_, *log_),
       machine_(workers_->machine()),
       observer_(machine_, std::move(first_profile_)),
       pool_(std::make_shared<MemoryPool>(machine_.memory_limit)),
+      exchange_(job != nullptr ? std::make_unique<Exchange>(*this, *job) : nullptr),
       half_window_(1024 + 128 * (machine_.threads + machine_.gpus)),
       largest_gpu_task_(machine_.largest_gpu_task()),
       scratch_(machine_.workers.size() + 1) {
@@ -38,7 +43,7 @@ Engine::Engine(const RuntimeOptions& options, const Allowance& allowance)
     const std::size_t id = Workers::first_id() + worker;
     bitmap[id / 32] |= 1U << id % 32;
   }
-  if (options.learn_costs) observer_.set_learner(std::make_shared<Learner>());
+  if (options.learn_costs && machine_.rank == 0) observer_.set_learner(std::make_shared<Learner>());
   watch_transfers(&observer_, pool_.get());
   idleness_watcher_ = std::thread([this] { watch_for_idleness(); });
 }
@@ -46,6 +51,9 @@ Engine::Engine(const RuntimeOptions& options, const Allowance& allowance)
 void Engine::stop() noexcept {
   const bool is_news = !fault_reported_;
   try {
+    // While an exception leaves, the other ranks may not be taking part.
+    std::optional<OnThisRank> alone;
+    if (std::uncaught_exceptions() > 0) alone.emplace();
     wait();
   } catch (const std::exception& error) {
     if (is_news) log_->error("a task failed and no wait reported it: {}", error.what());
@@ -58,9 +66,11 @@ void Engine::stop() noexcept {
   }
   woken_.notify_one();
   idleness_watcher_.join();
+  if (exchange_) exchange_->forget(std::vector(registered_.begin(), registered_.end()));
   collect_released();
   while (!registered_.empty()) unregister(*registered_.front());
   scratch_.trim();
+  exchange_.reset();
   workers_.reset();
   watch_transfers(nullptr, nullptr);
   pool_.reset();
@@ -92,6 +102,7 @@ void Engine::wait() {
   ProcessClaim::refuse_if_inherited();
   if (inside_task()) throw Error("a task cannot wait");
   const TracedWait waiting = trace_wait();
+  if (exchange() != nullptr) exchange_->settle_all();
   ++waiters_;
   block_until([&] { return in_flight_ == 0; });
   --waiters_;
@@ -115,6 +126,9 @@ void Engine::wait(std::span<const DatumPointer> data) {
   for (const DatumPointer& datum : data) {
     if (datum == nullptr || datum->engine != this)
       throw InputError("cannot wait for a tile whose owner or runtime is gone");
+  }
+  if (exchange() != nullptr) exchange_->settle(data);
+  for (const DatumPointer& datum : data) {
     wait_until_idle(*datum);
     bring_home(*datum);
   }

@@ -13,6 +13,7 @@
 #include "runtime/memory_pool.hpp"
 #include "runtime/observer.hpp"
 #include "runtime/process.hpp"
+#include "runtime/ranks/exchange.hpp"
 #include "runtime/regions.hpp"
 #include "runtime/scratch.hpp"
 #include "runtime/workers.hpp"
@@ -35,6 +36,11 @@ class Engine {
 
   /// The one way in for every task.
   void submit(std::unique_ptr<Task> task, const TaskOptions& options);
+  /// Null if the calling thread works with no other rank.
+  Exchange* exchange() const { return exchange_ && !OnThisRank::active() ? exchange_.get() : nullptr; }
+  /// For the exchange: a task that this rank runs, and a message of this rank with a tile.
+  void submit_here(std::unique_ptr<Task> task, const TaskOptions& options);
+  void post(Datum& datum, Network::Message message);
   static bool inside_task();
   void wait();
   void wait(std::span<const DatumPointer> data);
@@ -62,7 +68,8 @@ class Engine {
   /// Keeps the workers awake for a transfer, which they have to drive.
   class Activity;
 
-  Engine(const RuntimeOptions& options, const Allowance& allowance);
+  Engine(const RuntimeOptions& options, Job* job);
+  Engine(const RuntimeOptions& options, Job* job, const Allowance& allowance);
   void store_learnt_costs() noexcept;
 
   static void run_on_worker(void** buffers, void* argument, bool on_gpu);
@@ -70,6 +77,8 @@ class Engine {
   template <class BufferOf>
   void execute(Task& task, BufferOf buffer_of, bool on_gpu);
   static void finish(void* argument);
+  /// Blocks while thousands of tasks and messages are unfinished.
+  void wait_for_room();
   starpu_task* describe(Task& task, std::optional<Device> device, std::optional<int> gpu);
   /// Throws InputError unless it is one of the machine's.
   void check_gpu(int gpu) const;
@@ -105,6 +114,7 @@ class Engine {
   std::shared_ptr<MemoryPool> pool_;
   Regions regions_;
   Failures failures_;
+  std::unique_ptr<Exchange> exchange_;
   std::atomic<bool> fault_reported_ = false;
 
   /// Orders submissions, and guards waking and resting.

@@ -39,6 +39,7 @@ DatumPointer Engine::add_datum(const Buffer& home, const Place& place, bool read
 void Engine::remove(std::span<const DatumPointer> data) {
   if (data.empty() || !data.front()->registered) return;
   if (inside_task()) return release(data);
+  if (exchange_) exchange_->forget(data);
   const TracedWait waiting("wait for tasks",
                            Tracer::is_recording() && !std::ranges::all_of(data, &Datum::idle));
   for (const DatumPointer& datum : data) {
@@ -50,6 +51,7 @@ void Engine::remove(std::span<const DatumPointer> data) {
 }
 
 void Engine::release(std::span<const DatumPointer> data) {
+  if (exchange_) exchange_->forget(data);
   for (const DatumPointer& datum : data) {
     if (!datum->registered) continue;
     datum->engine = nullptr;
@@ -120,6 +122,31 @@ void Engine::move(Datum& datum, int node, starpu_data_access_mode mode) {
   starpu_data_acquire_on_node(datum.handle, node, mode);
   starpu_data_release_on_node(datum.handle, node);
   if (node != datum.home_node) datum.away = true;
+}
+
+void Engine::post(Datum& datum, Network::Message message) {
+  wait_for_room();
+  const std::lock_guard lock(submit_mutex_);
+  if (datum.handle == nullptr) datum.handle = register_tile(datum.home, datum.home_node);
+  message.handle = datum.handle;
+  const std::shared_ptr<Tracer> tracer = message.sending ? nullptr : Tracer::recording();
+  if (tracer != nullptr) {
+    datum.writer = Tracer::next_task_id();
+    datum.readers.clear();
+  }
+  message.done = [this, &datum, tracer, peer = message.peer, id = datum.writer](Clock::time_point began) {
+    if (tracer != nullptr) {
+      tracer->transfer(fmt::format("rank {} to rank {}", peer, machine_.rank), datum.home.bytes(), began,
+                       Clock::now(), false, id);
+    }
+    const bool watched = let_go(datum);
+    end_activity();
+    if (watched) notify_waiters();
+  };
+  ++datum.users;
+  if (machine_.memory_nodes > 1) datum.away = true;
+  begin_activity();
+  exchange_->job().network().post(std::move(message));
 }
 
 void Engine::unregister(Datum& datum) {

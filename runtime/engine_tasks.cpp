@@ -52,9 +52,9 @@ starpu_codelet make_codelet(starpu_cpu_func_t cpu, starpu_cuda_func_t cuda) {
   return codelet;
 }
 
-std::string text_of_current_exception() {
+std::string text_of(const std::exception_ptr& exception) {
   try {
-    throw;
+    std::rethrow_exception(exception);
   } catch (const std::exception& error) {
     return error.what();
   } catch (...) {
@@ -117,6 +117,14 @@ void Engine::submit(std::unique_ptr<Task> task, const TaskOptions& options) {
                         static_cast<double>(largest_gpu_task_), "use smaller tiles");
     }
   }
+  if (exchange_ && Exchange::concerns(*task, options)) {
+    if (!OnThisRank::active()) return exchange_->submit(std::move(task), options);
+    exchange_->check_is_own(*task);
+  }
+  submit_here(std::move(task), options);
+}
+
+void Engine::wait_for_room() {
   if (in_flight_.load(std::memory_order_relaxed) >= 2 * half_window_ && !inside_task()) {
     const TracedWait waiting("wait for room");
     ++waiters_;
@@ -124,7 +132,10 @@ void Engine::submit(std::unique_ptr<Task> task, const TaskOptions& options) {
     --waiters_;
   }
   if (any_collectable_.load(std::memory_order_relaxed) && !inside_task()) collect_released();
+}
 
+void Engine::submit_here(std::unique_ptr<Task> task, const TaskOptions& options) {
+  wait_for_room();
   // StarPU adds a task to its handles one at a time, so two submissions at once could form a cycle.
   const std::lock_guard lock(submit_mutex_);
   task->number = submitted_.load(std::memory_order_relaxed) + 1;
@@ -254,9 +265,14 @@ void Engine::execute(Task& task, BufferOf buffer_of, bool on_gpu) {
     } catch (...) {
       log_->debug("task '{}' threw; what depends on it is cancelled", task.name());
       failure = failures_.caught(task);
-      if (observation != nullptr) observation->run.error = text_of_current_exception();
+      if (observation != nullptr) observation->run.error = text_of(std::current_exception());
     }
     inside_brief_task = false;
+  }
+  if (failure != nullptr && task.shared) {
+    exchange_->job().fail(fmt::format("task '{}' {}: {}", task.name(), runs ? "failed" : "lacks its input",
+                                      text_of(failure->exception)),
+                          1);
   }
   Failures::mark_outputs(task, failure);
   if (observation != nullptr && !on_gpu) observer_.finished(task.info(), *observation);

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "runtime/device.hpp"
+#include "runtime/ranks/job.hpp"
 
 namespace tessera::detail {
 namespace {
@@ -104,6 +105,7 @@ Machine choose_machine(const RuntimeOptions& options, const Allowance& allowance
   machine.cores = allowance.cores;
   machine.memory_limit = options.memory_limit.value_or(allowance.memory);
   machine.built_with_cuda = device::compiled;
+  machine.built_with_mpi = Job::is_built;
   machine.starpu_version =
       fmt::format("{}.{}.{}", STARPU_MAJOR_VERSION, STARPU_MINOR_VERSION, STARPU_RELEASE_VERSION);
   machine.blas = openblas_get_config();

@@ -23,6 +23,14 @@ Partition Partition::at(std::vector<Index> bounds) {
   return partition;
 }
 
+Partition Partition::owned_by(std::vector<int> ranks) const {
+  if (std::ssize(ranks) != tiles())
+    throw InputError(fmt::format("{} tiles cannot have {} owners", tiles(), ranks.size()));
+  Partition owned = *this;
+  owned.owners_ = std::move(ranks);
+  return owned;
+}
+
 Index Partition::tile_of(Index index) const {
   return bounds_.empty() ? index / tile_size_
                          : std::ranges::upper_bound(bounds_, index) - bounds_.begin() - 1;

@@ -140,6 +140,30 @@ const Machine& Runtime::machine() const {
   return engine_->machine();
 }
 
+int Runtime::rank() const {
+  return engine_->exchange() != nullptr ? machine().rank : 0;
+}
+
+int Runtime::ranks() const {
+  return engine_->exchange() != nullptr ? machine().ranks : 1;
+}
+
+Traffic Runtime::traffic() const {
+  return engine_->exchange() != nullptr ? engine_->exchange()->traffic() : Traffic();
+}
+
+void Runtime::broadcast_bytes(std::span<std::byte> bytes, int root) {
+  const detail::Exchange* const exchange = engine_->exchange();
+  if (exchange == nullptr) return;
+  if (inside_task()) throw Error("a task cannot wait");
+  exchange->check_rank(root);
+  exchange->job().broadcast(bytes, root);
+}
+
+void Runtime::claim(std::span<const detail::DatumPointer> data, bool may_change) {
+  if (detail::Exchange* const exchange = engine_->exchange()) exchange->claim(data, may_change);
+}
+
 std::shared_ptr<const Profile> Runtime::profile() const {
   return engine_->observer().profile();
 }
@@ -170,10 +194,16 @@ std::optional<int> Runtime::current_worker() {
 }
 
 void Runtime::enqueue(detail::Submission& submission, const TaskOptions& options) {
+  if (detail::Exchange* const exchange = engine_->exchange()) {
+    for (const auto& [contribution, combine] : submission.reductions)
+      exchange->adopt_contribution(*contribution.tile(0, 0), *submission.task, *combine->accesses[0].datum,
+                                   options);
+  }
   engine_->submit(std::move(submission.task), options);
   for (detail::Submission::Reduction& reduction : submission.reductions) {
     TaskOptions on_a_cpu = options;
     on_a_cpu.gpu.reset();
+    on_a_cpu.rank.reset();
     engine_->submit(std::move(reduction.combine), on_a_cpu);
     reduction.contribution.release();
   }

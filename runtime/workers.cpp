@@ -13,6 +13,7 @@
 #include "runtime/bus_folder.hpp"
 #include "runtime/device.hpp"
 #include "runtime/machine.hpp"
+#include "runtime/ranks/agreement.hpp"
 #include "runtime/trace/tracer.hpp"
 
 namespace tessera::detail {
@@ -89,6 +90,16 @@ void start_starpu(const Machine& machine, const Allowance& allowance, const Prof
   if (status != 0) throw Error(fmt::format("StarPU did not start: {}", std::strerror(-status)));
 }
 
+void start_network(Network& network) {
+  // The exchange keeps the account of copies, and decides how many messages are under way.
+  const std::array<ScopedVariable, 5> variables = {{{"STARPU_MPI_CACHE", "0"},
+                                                    {"STARPU_MPI_COOP_SENDS", "0"},
+                                                    {"STARPU_MPI_NDETACHED_SEND", "0"},
+                                                    {"STARPU_MPI_GPUDIRECT", "0"},
+                                                    {"STARPU_MPI_NOBIND", "1"}}};
+  network.start();
+}
+
 /// The application's CPU workers, which StarPU numbers last.
 Machine borrow_starpu(RuntimeOptions options, const Allowance& allowance, const Profile& profile,
                       spdlog::logger& log) {
@@ -118,23 +129,29 @@ Machine borrow_starpu(RuntimeOptions options, const Allowance& allowance, const 
 
 }  // namespace
 
-Workers::Workers(const RuntimeOptions& options, const Allowance& allowance, const Profile& profile,
-                 spdlog::logger& log) {
+Workers::Workers(const RuntimeOptions& options, Job* job, const Allowance& allowance, const Profile& profile,
+                 spdlog::logger& log)
+    : job_(job) {
   Tracer::install_from_environment();
   const Phase starting("start the runtime");
   if (starpu_is_initialized() != 0) {
+    if (job != nullptr)
+      throw InputError(
+          "this program has started StarPU, so Tessera cannot use other ranks; turn `distributed` off");
     machine_ = borrow_starpu(options, allowance, profile, log);
     first_id_ = static_cast<int>(starpu_worker_get_count()) - machine_.threads;
     return;
   }
   first_id_ = 0;
   machine_ = choose_machine(options, allowance, profile, log);
+  if (job != nullptr) agree_on_workers(*job, machine_);
   std::optional<device::CallersDevice> afterwards;
   if (machine_.gpus > 0) afterwards.emplace();
   device::catch_faults(true);
   start_starpu(machine_, allowance, profile);
   machine_.memory_nodes = static_cast<int>(starpu_memory_nodes_get_count());
   if (machine_.gpus > 0) device::start_workers(machine_.devices);
+  if (job != nullptr) start_network(job->network());
   // StarPU keeps one worker spinning. Without this, whoever shares its core waits for the time slice to end.
   idle_hook_ = starpu_idle_hook_register(
       [](void* /*argument*/) { return static_cast<unsigned>(sched_yield() == 0); }, nullptr);
@@ -154,6 +171,7 @@ Workers::~Workers() {
     return;
   }
   starpu_resume();  // Shutting down while paused asserts.
+  if (job_ != nullptr) job_->network().stop();
   std::optional<device::CallersDevice> afterwards;
   if (machine_.gpus > 0) {
     afterwards.emplace();

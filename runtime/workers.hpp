@@ -8,6 +8,7 @@
 #include <tessera/runtime.hpp>
 
 #include "runtime/limits.hpp"
+#include "runtime/ranks/job.hpp"
 
 namespace tessera::detail {
 
@@ -28,7 +29,7 @@ class OneBlasThread {
 /// If the application has started StarPU, its CPU workers are borrowed, and never paused.
 class Workers {
  public:
-  Workers(const RuntimeOptions& options, const Allowance& allowance, const Profile& profile,
+  Workers(const RuntimeOptions& options, Job* job, const Allowance& allowance, const Profile& profile,
           spdlog::logger& log);
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
@@ -49,6 +50,7 @@ class Workers {
  private:
   static inline std::atomic<int> first_id_ = 0;
 
+  Job* job_;
   Machine machine_;
   int idle_hook_ = -1;
   bool awake_ = false;

@@ -3,11 +3,12 @@ add_library(tessera_scheduler STATIC
   dense/dense_qr.cpp dense/qr_graph.cpp dense/qr_plan.cpp dense/tiling.cpp
   qr_costs.cpp sparse_product/banded_matrix.cpp sparse_product/costs.cpp sparse_product/measurement.cpp
   sparse_product/plan.cpp sparse_product/product_graph.cpp sparse_product/sparse_operator.cpp
+  sparse_product/local_operator.cpp sparse_product/share_blocks.cpp sparse_product/spread_operator.cpp
   sparse_product/sparse_triangle.cpp sparse_product/survey.cpp sparse_product/whole_matrix.cpp
   sparse_qr/amalgamation.cpp sparse_qr/analysis.cpp sparse_qr/batch_plan.cpp
   sparse_qr/gpu_choice.cpp sparse_qr/checks.cpp sparse_qr/column_tree.cpp
   sparse_qr/compressed_pattern.cpp sparse_qr/factorization.cpp sparse_qr/factorization_graph.cpp
-  sparse_qr/front_structure.cpp sparse_qr/lists.cpp sparse_qr/null_space.cpp sparse_qr/ordering.cpp
+  sparse_qr/first_rank.cpp sparse_qr/front_structure.cpp sparse_qr/lists.cpp sparse_qr/null_space.cpp sparse_qr/ordering.cpp
   sparse_qr/pass_graph.cpp sparse_qr/scaling.cpp sparse_qr/schedule.cpp sparse_qr/singletons.cpp
   sparse_qr/condition.cpp sparse_qr/covariance.cpp sparse_qr/objective.cpp sparse_qr/refinement.cpp
   sparse_qr/solver.cpp sparse_qr/split_factorization.cpp

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <functional>
+#include <numeric>
 
 #include <tessera/runtime.hpp>
 
@@ -20,8 +21,9 @@ void check_operand(StridedView<T> view) {
     const Index down = std::abs(view.row_step());
     const Index across = std::abs(view.col_step());
     const bool repeats = (view.rows() > 1 && down == 0) || (view.cols() > 1 && across == 0);
-    if (repeats ||
-        (view.rows() > 1 && view.cols() > 1 && across / view.rows() < down && down / view.cols() < across)) {
+    // The nearest entries that coincide are this many rows and columns apart.
+    const Index common = std::max<Index>(std::gcd(down, across), 1);
+    if (repeats || (down > 0 && across > 0 && across / common < view.rows() && down / common < view.cols())) {
       throw InputError(fmt::format("steps of {} and {} make the rows or columns of a {} x {} result overlap",
                                    view.row_step(), view.col_step(), view.rows(), view.cols()));
     }
@@ -82,6 +84,8 @@ class Lent {
     bool copy = false;
     /// Of a copy, only this is read and written.
     std::optional<Triangle> triangle{};
+    /// Its tiles are dealt to the ranks, which write them and then exchange them.
+    bool dealt = false;
   };
 
   Lent(Runtime& runtime, StridedView<T> view, const Partition& rows, const Partition& cols,
@@ -99,9 +103,13 @@ class Lent {
     const bool gaps = view.cols() == 1 ? std::abs(view.row_step()) > 1 : !view.is_column_major();
     window_ = {{0, buffer.rows}, {0, buffer.cols}, gaps && buffer.bytes() > 0};
     if (backwards) window_.down() = window_.down().every(-1);
-    storage_ =
-        detail::Storage(runtime, buffer, window_.transposed ? cols : down, window_.transposed ? down : cols,
-                        std::is_const_v<T> ? detail::Memory::lent_read_only : detail::Memory::lent);
+    const Partition& stored_rows = window_.transposed ? cols : down;
+    const auto in_turn = [&](Index i, Index j) {
+      return static_cast<int>((i + j * stored_rows.tiles()) % runtime.ranks());
+    };
+    storage_ = detail::Storage(runtime, buffer, stored_rows, window_.transposed ? down : cols,
+                               std::is_const_v<T> ? detail::Memory::lent_read_only : detail::Memory::lent,
+                               options.dealt ? in_turn : Owners());
   }
   Lent(Runtime& runtime, StridedView<T> view, Index tile_rows, Index tile_cols, Options options = {})
       : Lent(runtime, view, Partition(view.rows(), tile_rows), Partition(view.cols(), tile_cols), options) {}

@@ -19,7 +19,12 @@ constexpr Index default_iterations = 5;
 void run(const Arguments& arguments) {
   const Selection& selection = arguments.selection;
   const catalogue::Routine& routine = catalogue::find_routine(selection.operation);
-  const std::vector<catalogue::Arguments> calls = catalogue::calls(routine, selection.constraints());
+  catalogue::Constraints constraints = selection.constraints();
+  // A plain view is whole on every rank.
+  if (Launch::of_process().ranks > 1 &&
+      std::ranges::count(routine.options, "mode", &catalogue::Option::name) > 0)
+    constraints.try_emplace("mode", 1, "tiled");
+  const std::vector<catalogue::Arguments> calls = catalogue::calls(routine, constraints);
   Runtime runtime(selection.runtime);
   warn_about_profile(runtime, selection.runtime);
   for (const catalogue::Arguments& call : calls) {
@@ -31,7 +36,8 @@ void run(const Arguments& arguments) {
       fmt::print("operation");
       for (const auto& [name, value] : call) fmt::print(",{}", name);
       fmt::print(
-          ",threads,gpus,iterations,first_seconds,least_seconds,seconds,gflops,gbytes_per_second,error\n");
+          ",ranks,threads,gpus,iterations,first_seconds,least_seconds,seconds,gflops,gbytes_per_second,"
+          "error\n");
     }
     const double first = outcome.seconds.front();
     const std::span<double> timed = std::span(outcome.seconds).subspan(arguments.cold);
@@ -39,8 +45,8 @@ void run(const Arguments& arguments) {
     const double median = (timed[(timed.size() - 1) / 2] + timed[timed.size() / 2]) / 2;
     fmt::print("{}", routine.name);
     for (const auto& [name, value] : call) fmt::print(",{}", value);
-    fmt::print(",{},{},{},{:.4g},{:.4g},{:.4g},{:.4g},{:.4g},{:.2g}\n", runtime.machine().threads,
-               runtime.machine().gpus, timed.size(), first, timed.front(), median,
+    fmt::print(",{},{},{},{},{:.4g},{:.4g},{:.4g},{:.4g},{:.4g},{:.2g}\n", runtime.ranks(),
+               runtime.machine().threads, runtime.machine().gpus, timed.size(), first, timed.front(), median,
                outcome.work.flops / median / 1e9, outcome.work.bytes / median / 1e9, outcome.error);
     std::fflush(stdout);
   }

@@ -71,6 +71,7 @@ class Checker {
       }
     }
     progress_.erase();
+    reached = std::ranges::max(runtime_.gather(int{reached})) != 0;
     if (failures > 0) {
       ++failed_;
       fmt::print("{}FAILED {} of {} calls\n{}", label, failures, run, details);
@@ -92,7 +93,7 @@ class Checker {
     for (const auto& [name, has_cuda_body] : catalogue::codelets()) {
       if (device == Device::cuda && !has_cuda_body) continue;
       ++bodies;
-      if (!covered_.contains({name, device})) missed.push_back(name);
+      if (std::ranges::max(runtime_.gather(covered_.count({name, device}))) == 0) missed.push_back(name);
     }
     if (missed.empty())
       return fmt::print("{:<11}{:<6}all {} have run\n", "codelets", name_of(device), bodies);

@@ -159,7 +159,7 @@ void run(const Arguments& arguments) {
   const std::optional<OutputFile> heatmap = open_output(arguments.heatmap, {arguments.table});
   check_outputs_differ(arguments);
   CorrelationOptions options = arguments.correlation;
-  options.covariance = covariance.has_value();
+  options.covariance = arguments.covariance.has_value();
   options.rule = arguments.polybench ? DeviationRule::polybench : DeviationRule::sample;
   Runtime runtime(arguments.runtime);
   warn_about_profile(runtime, arguments.runtime);
@@ -200,6 +200,7 @@ void run(const Arguments& arguments) {
   report.json.update(nlohmann::ordered_json{{"warnings", warnings},
                                             {"threads", runtime.machine().threads},
                                             {"gpus", runtime.machine().gpus},
+                                            {"ranks", runtime.ranks()},
                                             {"seconds", seconds}});
   report.lines.emplace_back("time", fmt::format("{:.3g} s to read and correlate", seconds));
   if (!output) report.lines.emplace_back("correlation", "not written; give -o FILE to keep it");

@@ -8,12 +8,15 @@
 #include <tessera/io.hpp>
 #include <tessera/tracing.hpp>
 
+#include "ranks.hpp"
+
 namespace tessera::command {
 
-/// Checks, before the work, that the result can be written and would replace none of the inputs.
+/// Checks, before the work, that the result can be written and would replace none of the inputs. Ranks
+/// after the first get no file.
 inline std::optional<OutputFile> open_output(const std::optional<std::string>& path,
                                              const std::vector<std::string>& inputs) {
-  if (!path) return std::nullopt;
+  if (!path || !is_first_rank()) return std::nullopt;
   for (const std::string& input : inputs) {
     std::error_code missing;
     if (std::filesystem::is_regular_file(input, missing) &&

@@ -6,6 +6,7 @@
 
 #include "commands.hpp"
 #include "interrupt.hpp"
+#include "ranks.hpp"
 #include "report.hpp"
 #include "trace_options.hpp"
 
@@ -15,11 +16,14 @@ constexpr int job_failed = 1;
 constexpr int bad_input = 2;
 
 int fail(int status, std::string message) {
+  if (tessera::Launch::of_process().ranks > 1)
+    tessera::end_every_rank(tessera::command::one_line(std::move(message)), status);
   tessera::command::print_error(std::move(message));
   return status;
 }
 
 int run(int argc, char** argv) {
+  if (!tessera::command::take_part(argc > 1 ? argv[1] : "")) return 0;
   CLI::App app("Linear algebra on task graphs.", "tessera");
   app.set_version_flag("--version", "tessera " + tessera::version());
   app.require_subcommand(0, 1);

@@ -78,9 +78,9 @@ void explain(const ProductSummary& summary, const Arguments& arguments, Report& 
 }
 
 template <class T>
-Report multiply(const Arguments& arguments, const ProductOptions& options, Runtime& runtime,
-                MatrixFile& matrix, std::optional<MatrixFile>& vectors,
-                const std::optional<OutputFile>& output, Progress& progress) {
+Report multiply(const Arguments& arguments, ProductOptions options, Runtime& runtime, MatrixFile& matrix,
+                std::optional<MatrixFile>& vectors, const std::optional<OutputFile>& output,
+                Progress& progress) {
   const bool plain = options.operation == Operation::none;
   const Index x_rows = plain ? matrix.cols() : matrix.rows();
   const Index y_rows = plain ? matrix.rows() : matrix.cols();
@@ -90,13 +90,19 @@ Report multiply(const Arguments& arguments, const ProductOptions& options, Runti
   if (const auto limit = static_cast<double>(runtime.machine().memory_limit); bytes > limit) {
     throw MemoryError(fmt::format("{}: a product of {} x {}", arguments.matrix, y_rows, count), bytes, limit);
   }
-  const SparseMatrix<T> entries = in_phase("read", [&] { return matrix.read_sparse<T>(); });
+  const Partition& shares =
+      options.shares.emplace(matrix.rows(), std::max<Index>(1, divide_up(matrix.rows(), runtime.ranks())));
+  const SparseMatrix<T> own = in_phase("read", [&] {
+    return matrix.read_sparse<T>({shares.start(runtime.rank()), shares.start(runtime.rank() + 1)});
+  });
+  Index entries = 0;
+  for (const Index theirs : runtime.gather(own.entries())) entries += theirs;
   const DenseMatrix<T> X =
       vectors ? vectors->read_dense<T>() : DenseMatrix<T>(x_rows, 1, std::vector<T>(x_rows, T(1)));
   DenseMatrix<T> Y(y_rows, count);
 
   progress.show("multiply");
-  const SparseOperator<T> A(runtime, entries, options);
+  const SparseOperator<T> A(runtime, own, options);
   const auto start = std::chrono::steady_clock::now();
   A.multiply(X, Y, options.operation);
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -109,15 +115,15 @@ Report multiply(const Arguments& arguments, const ProductOptions& options, Runti
   if (output) output->write(Y);
 
   const std::string type = (is_complex<T> ? "complex " : "") + arguments.precision;
-  Report report{
-      {{"rows", A.rows()},
-       {"cols", A.cols()},
-       {"entries", entries.entries()},
-       {"right_hand_sides", count},
-       {"type", type},
-       {"threads", runtime.machine().threads},
-       {"gpus", runtime.machine().gpus}},
-      {{"matrix", fmt::format("{} x {}, {} entries, {}", A.rows(), A.cols(), entries.entries(), type)}}};
+  Report report{{{"rows", A.rows()},
+                 {"cols", A.cols()},
+                 {"entries", entries},
+                 {"right_hand_sides", count},
+                 {"type", type},
+                 {"threads", runtime.machine().threads},
+                 {"gpus", runtime.machine().gpus},
+                 {"ranks", runtime.ranks()}},
+                {{"matrix", fmt::format("{} x {}, {} entries, {}", A.rows(), A.cols(), entries, type)}}};
   if (!vectors) report.lines.emplace_back("vector", "none given, so x = (1, ..., 1)");
   explain(A.summary(), arguments, report);
   report.json["seconds"] = {{"plan", A.summary().seconds}, {"multiply", seconds}};

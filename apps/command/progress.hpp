@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "ranks.hpp"
+
 namespace tessera::command {
 
 /// One line on standard error that is rewritten as the work goes on, and erased at the end.
@@ -31,7 +33,7 @@ class Progress {
     std::fprintf(stderr, "\r\033[K%s", shown_.c_str());
   }
 
-  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool on_terminal_ = isatty(STDERR_FILENO) != 0 && is_first_rank();
   std::string shown_;
 };
 

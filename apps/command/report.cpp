@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ranks.hpp"
+
 namespace tessera::command {
 
 bool is_standard_output(const std::string& path) {
@@ -13,10 +15,14 @@ bool is_standard_output(const std::string& path) {
          file.st_dev == output.st_dev && file.st_ino == output.st_ino && !S_ISCHR(file.st_mode);
 }
 
-void print_error(std::string message) {
+std::string one_line(std::string message) {
   std::ranges::replace_if(
       message, [](unsigned char c) { return c < ' '; }, ' ');
-  std::fprintf(stderr, "tessera: %s\n", message.c_str());
+  return message;
+}
+
+void print_error(std::string message) {
+  if (is_first_rank()) std::fprintf(stderr, "tessera: %s\n", one_line(std::move(message)).c_str());
 }
 
 void Report::print(bool as_json, const std::string& output_path) const {

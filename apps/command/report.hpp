@@ -23,5 +23,7 @@ bool is_standard_output(const std::string& path);
 
 /// One line on standard error, after the command's name.
 void print_error(std::string message);
+/// With spaces for control characters.
+std::string one_line(std::string message);
 
 }  // namespace tessera::command

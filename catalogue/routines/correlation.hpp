@@ -46,14 +46,12 @@ inline void run_corr(Trial& trial) {
   Trial::require(!streams || !trial.type().single, "a stream takes doubles");
   const long double missing = trial.number("missing").re;
   Operand& A = trial.operand({.name = "A", .rows = m, .cols = n});
-  for (Index j = 0; j < n; ++j) {
+  A.change([missing, mean = trial.number("mean")](Index /*i*/, Index j, Exact old) {
     // One column in eight is constant, and one varies less than PolyBench's limit.
     const double spread = j % 8 == 3 ? 0 : j % 8 == 5 ? 0.05 : 1;
-    for (Index i = 0; i < m; ++i) {
-      const bool is_missing = j % 3 != 0 && std::fmod(std::abs(A(i, j).re) * 1000, 1) < missing;
-      A.set(i, j, is_missing ? Exact(NAN) : A(i, j) * spread + trial.number("mean") + 0.1);
-    }
-  }
+    const bool is_missing = j % 3 != 0 && missing > 0 && std::fmod(std::abs(old.re) * 1000, 1) < missing;
+    return is_missing ? Exact(NAN) : old * spread + mean + 0.1;
+  });
   Operand& R = trial.operand({.name = "correlation", .rows = n, .cols = n, .output = true, .unread = true});
   Operand& C = trial.operand({.name = "covariance", .rows = n, .cols = n, .output = true, .unread = true});
   Operand& means = trial.operand({.name = "means", .rows = n, .output = true, .unread = true});

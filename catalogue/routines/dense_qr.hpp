@@ -35,10 +35,10 @@ inline void run_qr(Trial& trial) {
   Operand& A = trial.operand({.name = "A", .rows = m, .cols = n});
   // The squares of these columns leave the range.
   const double huge = trial.type().single ? 1e25 : 1e200;
-  for (Index i = 0; i < m && n > 2; ++i) {
-    A.set(i, 1, A(i, 1) * huge);
-    A.set(i, 2, A(i, 2) * (1 / huge));
-  }
+  if (n > 2)
+    A.change([huge](Index /*i*/, Index j, Exact old) {
+      return j == 1 ? old * huge : j == 2 ? old * (1 / huge) : old;
+    });
 
   const Operand* results[3] = {};
   trial.with_type([&]<class T>(T /*zero*/) {
@@ -52,10 +52,8 @@ inline void run_qr(Trial& trial) {
     Operand& R = trial.operand({.name = "R", .rows = r, .cols = n, .output = true, .unread = true});
     Operand& Q = trial.operand({.name = "Q", .rows = m, .cols = r, .output = true});
     Operand& reduced = trial.operand({.name = "Q' A", .rows = m, .cols = n, .output = true});
-    for (Index j = 0; j < n; ++j) {
-      for (Index i = 0; i < m; ++i) reduced.set(i, j, A(i, j));
-      for (Index i = 0; i < m && j < r; ++i) Q.set(i, j, i == j ? 1 : 0);
-    }
+    reduced.change([&A](Index i, Index j, Exact /*old*/) { return A(i, j); });
+    Q.change([](Index i, Index j, Exact /*old*/) { return i == j ? 1 : 0; });
     if (trial.tiled()) {
       qr->submit_r(R.tiled<T>());
       qr->submit_multiply_q(Q.tiled<T>());
@@ -101,15 +99,18 @@ inline void run_lstsq(Trial& trial) {
   Operand& A = trial.operand({.name = "A", .rows = m, .cols = n});
   Operand& B = trial.operand({.name = "B", .rows = m, .cols = k});
   Operand& X = trial.operand({.name = "X", .rows = n, .cols = k, .output = true, .unread = true});
-  for (Index i = 0; i < std::min(m, n); ++i) A.set(i, i, A(i, i) + 4 * std::sqrt(m + n));
+  A.change([m, n](Index i, Index j, Exact old) { return i == j ? old + 4 * std::sqrt(m + n) : old; });
 
   // A solution that is a combination of the rows of A has the least norm.
   std::vector<Exact> least(wide ? n * k : 0);
   for (Index j = 0; j < k && wide; ++j) {
     for (Index i = 0; i < n; ++i)
       least[i + j * n] = sum(m, [&](Index l) { return A(Operation::adjoint, i, l) * B(l, j); });
-    for (Index i = 0; i < m; ++i) B.set(i, j, sum(n, [&](Index l) { return A(i, l) * least[l + j * n]; }));
   }
+  if (wide)
+    B.change([&](Index i, Index j, Exact /*old*/) {
+      return sum(n, [&](Index l) { return A(i, l) * least[l + j * n]; });
+    });
 
   trial.with_type([&]<class T>(T /*zero*/) {
     const DenseQrOptions cut{trial.tile(), trial.tile("block")};

@@ -19,11 +19,11 @@ inline std::vector<Option> rotation_options(std::vector<std::string> names, std:
 
 /// Spreads a vector's entries over 2^±exponent, and makes about one in eight zero.
 inline void spread(Operand& x, int exponent) {
-  for (Index i = 0; i < x.rows(); ++i) {
-    const auto digits = static_cast<int>(std::abs(x(i).re) * 1e6);
+  x.change([exponent](Index /*i*/, Index /*j*/, Exact old) {
+    const auto digits = static_cast<int>(std::abs(old.re) * 1e6);
     const int power = digits % 3 == 0 ? 0 : digits % (2 * exponent + 1) - exponent;
-    x.set(i, 0, digits / 1000 % 8 == 0 ? Exact() : x(i) * std::ldexp(1.0, power));
-  }
+    return digits / 1000 % 8 == 0 ? Exact() : old * std::ldexp(1.0, power);
+  });
 }
 
 inline void run_rotg(Trial& trial) {
@@ -101,7 +101,7 @@ inline void run_rotmg(Trial& trial) {
   // Weights start up to two or four rescalings away from their range.
   for (Operand* d : {&d1, &d2}) {
     spread(*d, trial.type().single ? 50 : 110);
-    for (Index i = 0; i < n; ++i) d->set(i, 0, (*d)(i).modulus());
+    d->change([](Index /*i*/, Index /*j*/, Exact old) { return old.modulus(); });
   }
   for (Operand* x : {&x1, &y1}) spread(*x, 4);
 
@@ -161,15 +161,14 @@ inline void run_rotm(Trial& trial) {
   const Operand& x = trial.operand({.name = "x", .rows = n, .output = true});
   const Operand& y = trial.operand({.name = "y", .rows = n, .output = true});
   Operand& P = trial.operand({.name = "parameters", .rows = 5});
-  P.set(0, 0, flag);
-  for (Index p = 1; p < 5; ++p) {
-    if (flag == -2 || flag == (p == 1 || p == 4 ? 0 : 1)) P.set(p, 0, NAN);
-  }
+  P.change([flag](Index p, Index /*column*/, Exact old) {
+    return p == 0 ? flag : flag == -2 || flag == (p == 1 || p == 4 ? 0 : 1) ? NAN : old;
+  });
 
   trial.with_real_type([&]<class T>(T /*zero*/) {
     const Blas<T> blas(trial.runtime(), {trial.tile()});
     std::array<T, 5> parameters{};
-    std::copy_n(P.view<T>().data(), 5, parameters.begin());
+    for (Index p = 0; p < 5; ++p) parameters[p] = static_cast<T>(P(p).re);
     trial.run(3.0 * n, [&] {
       trial.tiled() ? blas.submit_rotm(x.tiled<T>(), y.tiled<T>(), P.tiled<T>())
                     : blas.rotm(x.view<T>(), y.view<T>(), parameters);

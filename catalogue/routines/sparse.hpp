@@ -40,9 +40,14 @@ SparseMatrix<T> scattered_matrix(Index n, Index seed) {
   return {3 * n, n, entries};
 }
 
-/// A matrix, and its entries as the references take them.
+/// Equal runs of rows, one for each rank while they last.
+inline Partition equal_shares(const Trial& trial, Index rows) {
+  return Partition(rows, divide_up(rows, trial.runtime().ranks()));
+}
+
+/// A matrix, and its entries as the references take them. With `in_shares`, only those in this rank's rows.
 template <class T>
-SparseMatrix<T> sparse_matrix(const Trial& trial, Entries& entries) {
+SparseMatrix<T> sparse_matrix(const Trial& trial, Entries& entries, bool in_shares = false) {
   const Index n = std::max<Index>(1, trial.size("n")), seed = trial.size("seed");
   const std::string kind = trial.text("matrix");
   const auto side =
@@ -50,8 +55,11 @@ SparseMatrix<T> sparse_matrix(const Trial& trial, Entries& entries) {
   const std::vector<Index> sides(kind == "cube" ? 3 : 2, side);
   const std::size_t limit = trial.runtime().machine().memory_limit / 8;
   Trial::require(kind != "scattered" || 400.0 * n < limit, "there is not the memory for that matrix");
-  SparseMatrix<T> A = kind == "stencil" ? stencil_matrix<T>(sides, 2, seed, limit)
-                      : kind == "band"  ? blocked_band<T>({n + seed % 2 * (n / 3), n, 3, 2, 4}, seed, limit)
+  const Index band_rows = n + seed % 2 * (n / 3), rank = trial.runtime().rank();
+  const Partition shares = equal_shares(trial, kind == "band" ? band_rows : 2 * side * side);
+  const RowRange kept = in_shares ? RowRange{shares.start(rank), shares.start(rank + 1)} : RowRange();
+  SparseMatrix<T> A = kind == "stencil"     ? stencil_matrix<T>(sides, 2, seed, limit, kept)
+                      : kind == "band"      ? blocked_band<T>({band_rows, n, 3, 2, 4}, seed, limit, kept)
                       : kind == "scattered" ? scattered_matrix<T>(n, seed)
                                             : grid_problem<T>(sides, seed, limit);
   for (Index j = 0; j < A.cols(); ++j) {
@@ -61,18 +69,22 @@ SparseMatrix<T> sparse_matrix(const Trial& trial, Entries& entries) {
   return A;
 }
 
-/// op(A) X, column after column.
-inline std::vector<Exact> product(const Entries& A, Operation op, Index rows, Index vectors,
-                                  const Trial::Entry& X) {
+/// op(A) X. Only the run of rows that the entries reach is stored.
+inline Trial::Entry product(const Entries& A, Operation op, Index vectors, const Trial::Entry& X) {
+  const auto output = [op](const auto& entry) { return op == Operation::none ? entry.row : entry.col; };
+  const Index first = A.empty() ? 0 : output(std::ranges::min(A, {}, output));
+  const Index rows = A.empty() ? 0 : output(std::ranges::max(A, {}, output)) + 1 - first;
   std::vector<Exact> Y(rows * vectors);
   for (Index v = 0; v < vectors; ++v) {
-    for (const auto& [row, col, value] : A) {
-      Exact& y = Y[(op == Operation::none ? row : col) + v * rows];
-      y = y + Exact(op == Operation::adjoint ? std::conj(value) : value) *
-                  X(op == Operation::none ? col : row, v);
+    for (const auto& entry : A) {
+      Exact& y = Y[output(entry) - first + v * rows];
+      y = y + Exact(op == Operation::adjoint ? std::conj(entry.value) : entry.value) *
+                  X(op == Operation::none ? entry.col : entry.row, v);
     }
   }
-  return Y;
+  return [=, run = std::move(Y)](Index i, Index j) {
+    return i >= first && i < first + rows ? run[i - first + j * rows] : Exact();
+  };
 }
 
 /// At most this many entries are in a row or a column of any of the matrices.
@@ -91,7 +103,8 @@ inline std::optional<SparseFormat> sparse_format(const Trial& trial) {
 inline ProductOptions product_options(const Trial& trial, Index rows) {
   ProductOptions how{.right_hand_sides = std::max<Index>(1, trial.size("k")),
                      .operation = trial.operation(),
-                     .format = sparse_format(trial)};
+                     .format = sparse_format(trial),
+                     .shares = equal_shares(trial, rows)};
   if (trial.tile()) how.bands = divide_up(rows, *trial.tile());
   return how;
 }
@@ -100,29 +113,45 @@ inline ProductOptions product_options(const Trial& trial, Index rows) {
 inline void run_spmv(Trial& trial, bool converts) {
   trial.with_type([&]<class T>(T /*zero*/) {
     Entries entries;
-    const SparseMatrix<T> matrix = sparse_matrix<T>(trial, entries);
+    const SparseMatrix<T> matrix = sparse_matrix<T>(trial, entries, true);
+    Runtime& runtime = trial.runtime();
+    double all_entries = 0;
+    for (const Index theirs : runtime.gather(matrix.entries())) all_entries += static_cast<double>(theirs);
     const Operation op = trial.operation();
     const ProductOptions how = product_options(trial, matrix.rows());
     std::optional<SparseOperator<T>> A;
-    const auto convert = [&] { A.emplace(trial.runtime(), matrix, how); };
-    converts ? trial.run(0, convert, 2.0 * matrix.entries() * (sizeof(T) + sizeof(Index32))) : convert();
+    const auto convert = [&] { A.emplace(runtime, matrix, how); };
+    converts ? trial.run(0, convert, 2 * all_entries * (sizeof(T) + sizeof(Index32))) : convert();
 
     const Index k = converts ? 1 : trial.size("k"), m = op == Operation::none ? A->rows() : A->cols();
-    const Operand& X = trial.operand({.name = "X", .rows = A->rows() + A->cols() - m, .cols = k});
+    // With a tile size, vectors are cut with no regard to the matrix.
+    const auto cut = [&](bool as_rows) {
+      return runtime.ranks() == 1 || trial.tile()
+                 ? std::nullopt
+                 : std::optional(as_rows ? A->partition() : A->col_partition());
+    };
+    const Operand& X = trial.operand(
+        {.name = "X", .rows = A->rows() + A->cols() - m, .cols = k, .partition = cut(op != Operation::none)});
     const Coefficient alpha = converts ? Coefficient{1} : trial.coefficient("alpha"),
                       beta = trial.coefficient("beta");
-    const Operand& Y =
-        trial.operand({.name = "Y", .rows = m, .cols = k, .output = true, .unread = beta.is_zero()});
+    const Operand& Y = trial.operand({.name = "Y",
+                                      .rows = m,
+                                      .cols = k,
+                                      .output = true,
+                                      .unread = beta.is_zero(),
+                                      .partition = cut(op == Operation::none)});
     const auto multiply = [&] {
       if (!trial.tiled()) return A->multiply(alpha.host<T>(), X.view<T>(), beta.host<T>(), Y.view<T>(), op);
       auto x = X.owner<T>(), y = Y.owner<T>();
       A->submit_multiply(alpha.host<T>(), x, beta.host<T>(), y, op);
     };
-    converts ? multiply() : trial.run(1.0 * matrix.entries() * k, multiply, A->summary().bytes);
+    converts ? multiply() : trial.run(all_entries * k, multiply, A->summary().bytes);
 
-    const std::vector<Exact> wanted = product(entries, op, m, k, std::cref(X));
+    const Trial::Entry own = product(entries, op, k, std::cref(X));
     trial.expect(Y, longest_row, [&](Index i, Index j) {
-      return alpha * wanted[i + j * m] + scaled(beta, [&] { return Y(i, j); });
+      const std::vector<Exact> parts = runtime.gather(own(i, j));
+      return alpha * sum(runtime.ranks(), [&](Index rank) { return parts[rank]; }) +
+             scaled(beta, [&] { return Y(i, j); });
     });
   });
 }
@@ -184,11 +213,8 @@ inline void run_sptrsv(Trial& trial) {
   const bool lower = trial.triangle() == Triangle::lower;
   std::erase_if(entries,
                 [&](const auto& entry) { return lower ? entry.row < entry.col : entry.row > entry.col; });
-  const std::vector<Exact> restored =
-      product(entries, op, X->rows(), k, [&](Index i, Index j) { return X->after(i, j); });
-  trial.expect(
-      "op(A) times the solution", X->rows(), k, longest_row,
-      [&](Index i, Index j) { return restored[i + j * X->rows()]; }, std::cref(*X));
+  trial.expect("op(A) times the solution", X->rows(), k, longest_row,
+               product(entries, op, k, [&](Index i, Index j) { return X->after(i, j); }), std::cref(*X));
 }
 
 inline Routine sptrsv() {
@@ -222,14 +248,15 @@ inline void run_spqr(Trial& trial) {
 
   // The residual is orthogonal to the columns of A.
   const Index m = B->rows(), n = X->rows();
-  const std::vector<Exact> fit =
-      product(entries, Operation::none, m, k, [&](Index i, Index j) { return X->after(i, j); });
-  const std::vector<Exact> gradient = product(entries, Operation::adjoint, n, k,
-                                              [&](Index i, Index j) { return (*B)(i, j) - fit[i + j * m]; });
+  const Trial::Entry fit =
+      product(entries, Operation::none, k, [&](Index i, Index j) { return X->after(i, j); });
+  const Trial::Entry gradient =
+      product(entries, Operation::adjoint, k, [&](Index i, Index j) { return (*B)(i, j) - fit(i, j); });
   long double largest = 0;
-  for (const Exact& entry : gradient) largest = std::max(largest, entry.magnitude);
+  for (Index place = 0; place < n * k; ++place)
+    largest = std::max(largest, gradient(place % n, place / n).magnitude);
   trial.expect(
-      "A' (B - A X)", n, k, m, [&](Index i, Index j) { return gradient[i + j * n].among(largest); },
+      "A' (B - A X)", n, k, m, [&](Index i, Index j) { return gradient(i, j).among(largest); },
       [](Index /*row*/, Index /*column*/) { return Exact(); });
 }
 

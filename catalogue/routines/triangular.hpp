@@ -23,9 +23,9 @@ inline void run_with_triangle(Trial& trial, bool solves) {
   const Operand& B =
       trial.operand({.name = "B", .rows = m, .cols = n, .output = true, .unread = alpha.is_zero()});
   // The inverse of a random triangle grows exponentially.
-  for (Index j = 0; j < order && solves; ++j) {
-    for (Index i = 0; i < order; ++i) A.set(i, j, i == j ? A(i, j) + 3 : A(i, j) * (1 / std::sqrt(order)));
-  }
+  if (solves)
+    A.change(
+        [order](Index i, Index j, Exact old) { return i == j ? old + 3 : old * (1 / std::sqrt(order)); });
 
   trial.run_blas(0.5 * m * n * (order + 1), [&]<class T>(const Blas<T>& blas) {
     if (trial.tiled()) {

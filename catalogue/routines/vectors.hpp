@@ -81,7 +81,7 @@ inline void run_nrm2(Trial& trial) {
       trial.operand({.name = "result", .rows = 1, .output = true, .unread = true, .real = true});
   const double huge = trial.type().single ? 1e30 : 1e290;
   const double factor = trial.text("range") == "huge" ? huge : trial.text("range") == "tiny" ? 1 / huge : 1;
-  for (Index i = 0; i < n; ++i) x.set(i, 0, x(i) * factor);
+  x.change([factor](Index /*i*/, Index /*j*/, Exact old) { return old * factor; });
 
   trial.run_blas(trial.type().complex ? 0.5 * n : n, [&]<class T>(const Blas<T>& blas) {
     if (trial.tiled()) return blas.submit_nrm2(x.tiled<T>(), result.tiled<Real<T>>());

@@ -28,6 +28,7 @@ struct Codelets {
   Codelet<void(Scaling, Value<T> factor, Changed X)> scale;
   /// See CopyKernel. The list has the scales, or is empty. The target may be the source.
   Codelet<void(Copying, Read source, List<Part<In<Real<T>>>> scales, Part<Out<T>> target)> copy;
+  /// It also takes two matrices that have no gaps between their columns.
   Codelet<void(Value<T> alpha, Read x, Changed y)> axpy;
   Codelet<void(Conjugates, Read x, Read y, Part<Out<T>> result)> dot;
   Codelet<void(Read x, Part<Out<Real<T>>> result)> nrm2;

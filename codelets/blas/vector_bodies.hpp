@@ -39,12 +39,15 @@ struct Axpy {
   static constexpr const char* name = "blas.axpy";
 
   static Work work(Value<T> /*alpha*/, StridedView<const T> x, StridedView<T> /*y*/) {
-    return Work::of<T>(x.rows());
+    return Work::of<T>(x.rows() * x.cols());
   }
   template <class Worker>
   static void run(Worker worker, Value<T> alpha, StridedView<const T> x, StridedView<T> y) {
     Arguments<T, Worker> with(worker);
-    with.call({.routine = Routine::axpy, .n = with.size(x.rows()), .a = with.vector(x), .c = with.vector(y)},
+    with.call({.routine = Routine::axpy,
+               .n = with.size(x.rows() * x.cols()),
+               .a = with.vector(x),
+               .c = with.vector(y)},
               alpha);
   }
 };

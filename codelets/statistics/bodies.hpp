@@ -31,14 +31,16 @@ struct Measure {
   }
 };
 
+template <class M>
 struct Merge {
   static constexpr const char* name = "statistics.merge";
 
-  static Work work(StridedView<const Moments> more, StridedView<Moments> /*total*/) {
-    return for_each_entry(more, 20);
+  static Work work(StridedView<const M> more, StridedView<M> /*total*/) {
+    return for_each_entry(more, 20.0 * sizeof(M) / sizeof(Moments));
   }
-  static void run(auto worker, StridedView<const Moments> more, StridedView<Moments> total) {
-    worker.launch(Pieces{total.rows()}.blocks(), MergeKernel{entries_of(more), entries_of(total)});
+  static void run(auto worker, StridedView<const M> more, StridedView<M> total) {
+    worker.launch(Pieces{total.rows()}.blocks(total.cols()),
+                  MergeKernel<M>{entries_of(more), entries_of(total)});
   }
 };
 

@@ -10,12 +10,13 @@ const Codelets<T>& codelets() {
   using codelet_catalogue::entry;
   static const Codelets<T> all{
       .measure = entry<Measure<T>>(),
-      .merge = entry<Merge>(),
+      .merge = entry<Merge<Moments>>(),
       .standardize = entry<Standardize<T>>(),
       .finish = entry<Finish<T>>(),
       .describe = entry<Describe<T>>(),
       .mark_present = entry<MarkPresent<T>>(),
       .merge_pairs = entry<MergePairs<T>>(),
+      .merge_sums = entry<Merge<PairMoments>>(),
       .finish_pairs = entry<FinishPairs<T>>(),
   };
   return all;

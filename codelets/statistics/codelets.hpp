@@ -32,6 +32,8 @@ struct Codelets {
   Codelet<void(bool diagonal, Read X, ReadPresence, ReadMoments, Read Y, ReadPresence, ReadMoments,
                Read products, Part<InOut<PairMoments>>)>
       merge_pairs;
+  /// Adds those of other rows.
+  Codelet<void(Part<In<PairMoments>> more, Part<InOut<PairMoments>> total)> merge_sums;
   Codelet<void(Rule, bool diagonal, Part<In<PairMoments>>, Written lower, Written mirror)> finish_pairs;
 };
 

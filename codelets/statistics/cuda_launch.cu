@@ -13,6 +13,7 @@ namespace tessera {
 
 TESSERA_INSTANTIATE(float)
 TESSERA_INSTANTIATE(double)
-TESSERA_LAUNCH(statistics::MergeKernel)
+TESSERA_LAUNCH(statistics::MergeKernel<statistics::Moments>)
+TESSERA_LAUNCH(statistics::MergeKernel<statistics::PairMoments>)
 
 }  // namespace tessera

@@ -49,14 +49,18 @@ struct MomentsKernel {
   }
 };
 
+/// Of Moments or of PairMoments.
+template <class M>
 struct MergeKernel {
   using Element = double;
-  Entries<const Moments> more;
-  Entries<Moments> total;
+  Entries<const M> more;
+  Entries<M> total;
 
   template <class Block>
   TESSERA_DEVICE void operator()(Block& block) const {
-    Pieces{total.rows}.for_each_row(block, [&](Index j) { total(j) = merged(total(j), more(j)); });
+    const Pieces pieces{total.rows};
+    const Index j = pieces.column(block);
+    pieces.for_each_row(block, [&](Index i) { total(i, j) = merged(total(i, j), more(i, j)); });
   }
 };
 

@@ -21,4 +21,9 @@ void check_product(SparseView<T> A, MatrixView<const T> X, MatrixView<const T> Y
   check_product_sizes(A, X.rows(), X.cols(), Y.rows(), Y.cols());
 }
 
+inline void check_rows(RowRange rows) {
+  if (rows.first < 0 || rows.end < rows.first)
+    throw InputError(fmt::format("rows cannot run from {} up to {}", rows.first, rows.end));
+}
+
 }  // namespace tessera::detail

@@ -111,21 +111,6 @@ Index widest_band(const BandShape& shape) {
   return std::min(blocks * shape.block_cols, shape.cols);
 }
 
-template <Scalar T>
-void make_diagonal_dominant(std::vector<Triplet<T>>& entries, Index order) {
-  std::vector<double> row_sums(order);
-  std::vector<double> column_sums(order);
-  for (const auto& [row, col, value] : entries) {
-    // Unlike the modulus, this bound rounds the same way in every maths library.
-    const double size = row == col ? 0 : std::abs(std::real(value)) + std::abs(std::imag(value));
-    row_sums[row] += size;
-    column_sums[col] += size;
-  }
-  for (auto& [row, col, value] : entries) {
-    if (row == col) value = static_cast<Real<T>>(1 + 2 * std::max(row_sums[row], column_sums[col]));
-  }
-}
-
 }  // namespace
 
 template <Scalar T>
@@ -157,12 +142,13 @@ SparseMatrix<T> grid_problem(std::span<const Index> sides, std::uint64_t seed, s
 
 template <Scalar T>
 SparseMatrix<T> stencil_matrix(std::span<const Index> sides, Index unknowns, std::uint64_t seed,
-                               std::size_t memory_limit) {
+                               std::size_t memory_limit, RowRange kept) {
+  detail::check_rows(kept);
   const Index nodes = count_nodes(sides);
   if (unknowns < 1) throw InputError(fmt::format("a node must have at least 1 unknown, not {}", unknowns));
   if (unknowns > max_dimension / nodes) refuse_large_grid();
   const Index order = nodes * unknowns;
-  double entries = static_cast<double>(unknowns) * static_cast<double>(unknowns);
+  double entries = kept.share_of(order) * static_cast<double>(unknowns) * static_cast<double>(unknowns);
   for (const Index side : sides) entries *= static_cast<double>(3 * side - 2);
   require_memory(order, order, detail::sparse_bytes<T>(order, entries), memory_limit);
 
@@ -173,7 +159,9 @@ SparseMatrix<T> stencil_matrix(std::span<const Index> sides, Index unknowns, std
   indices.reserve(static_cast<std::size_t>(entries));
   values.reserve(static_cast<std::size_t>(entries));
   const std::uint64_t salt = Random(seed).next();
-  for (Index j = 0; j < order; ++j) {
+  const Index reach = unknowns * (2 + sides[0] + (sides.size() == 3 ? sides[0] * sides[1] : 0));
+  for (Index j = 0; j < order; starts.push_back(std::ssize(values)), ++j) {
+    if (j + reach < kept.first || j - reach >= kept.end) continue;
     std::size_t diagonal = 0;
     Real<T> sum = 0;
     for_each_neighbour(sides, j / unknowns, [&](Index node) {
@@ -182,18 +170,20 @@ SparseMatrix<T> stencil_matrix(std::span<const Index> sides, Index unknowns, std
         const T drawn = Random(salt + std::min(i, j) * order + std::max(i, j)).entry<T>() - T(1);
         if (i == j) diagonal = values.size();
         if (i != j) sum += std::abs(std::real(drawn)) + std::abs(std::imag(drawn));
+        if (!kept.contains(i)) continue;
         indices.push_back(static_cast<Index32>(i));
         values.push_back(i > j ? drawn : conjugate(drawn));
       }
     });
-    values[diagonal] = sum + Real<T>(0.0625);
-    starts.push_back(std::ssize(values));
+    if (kept.contains(j)) values[diagonal] = sum + Real<T>(0.0625);
   }
   return {order, order, std::move(starts), std::move(indices), std::move(values)};
 }
 
 template <Scalar T>
-SparseMatrix<T> blocked_band(const BandShape& shape, std::uint64_t seed, std::size_t memory_limit) {
+SparseMatrix<T> blocked_band(const BandShape& shape, std::uint64_t seed, std::size_t memory_limit,
+                             RowRange kept) {
+  detail::check_rows(kept);
   detail::check_dimensions(shape.rows, shape.cols);
   if (std::min({shape.block_rows, shape.block_cols, shape.blocks_per_row}) < 1 ||
       std::max(shape.block_rows, shape.block_cols) > max_dimension) {
@@ -201,20 +191,33 @@ SparseMatrix<T> blocked_band(const BandShape& shape, std::uint64_t seed, std::si
         fmt::format("a band cannot have {} blocks of {} x {} in a row: each number must be from 1 to {}",
                     shape.blocks_per_row, shape.block_rows, shape.block_cols, max_dimension));
   }
-  const Index most_entries = shape.rows * widest_band(shape);
+  const Index most_entries =
+      std::llround(kept.share_of(shape.rows) * static_cast<double>(shape.rows)) * widest_band(shape);
   require_memory(shape.rows, shape.cols, detail::assembly_bytes<T>(shape.cols, most_entries), memory_limit);
 
   Random random(seed);
   std::vector<Triplet<T>> entries;
   entries.reserve(most_entries);
+  const bool square = shape.rows == shape.cols;
+  std::vector<double> row_sums(square ? shape.rows : 0), column_sums(row_sums.size());
   for (Index top = 0; top < shape.rows && shape.cols > 0; top += shape.block_rows) {
     const Range rows{top, std::min(top + shape.block_rows, shape.rows)};
     const Range cols = band_columns(shape, rows);
     for (Index j = cols.begin; j < cols.end; ++j) {
-      for (Index i = rows.begin; i < rows.end; ++i) entries.push_back({i, j, random.entry<T>()});
+      for (Index i = rows.begin; i < rows.end; ++i) {
+        const T value = random.entry<T>();
+        if (kept.contains(i)) entries.push_back({i, j, value});
+        if (!square || i == j) continue;
+        // Unlike the modulus, this bound rounds the same way in every maths library.
+        const double size = std::abs(std::real(value)) + std::abs(std::imag(value));
+        row_sums[i] += size;
+        column_sums[j] += size;
+      }
     }
   }
-  if (shape.rows == shape.cols) make_diagonal_dominant(entries, shape.rows);
+  for (auto& [row, col, value] : entries) {
+    if (square && row == col) value = static_cast<Real<T>>(1 + 2 * std::max(row_sums[row], column_sums[col]));
+  }
   return {shape.rows, shape.cols, entries};
 }
 
@@ -227,10 +230,11 @@ DenseMatrix<T> random_dense(Index rows, Index cols, std::uint64_t seed) {
   return A;
 }
 
-#define TESSERA_INSTANTIATE(T)                                                                        \
-  template SparseMatrix<T> grid_problem(std::span<const Index>, std::uint64_t, std::size_t);          \
-  template SparseMatrix<T> stencil_matrix(std::span<const Index>, Index, std::uint64_t, std::size_t); \
-  template SparseMatrix<T> blocked_band(const BandShape&, std::uint64_t, std::size_t);                \
+#define TESSERA_INSTANTIATE(T)                                                                       \
+  template SparseMatrix<T> grid_problem(std::span<const Index>, std::uint64_t, std::size_t);         \
+  template SparseMatrix<T> stencil_matrix(std::span<const Index>, Index, std::uint64_t, std::size_t, \
+                                          RowRange);                                                 \
+  template SparseMatrix<T> blocked_band(const BandShape&, std::uint64_t, std::size_t, RowRange);     \
   template DenseMatrix<T> random_dense(Index, Index, std::uint64_t);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 

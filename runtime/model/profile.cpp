@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <sstream>
 
 #include <tessera/io.hpp>
 
@@ -37,6 +38,17 @@ Profile::Profile(fs::path path, Hardware hardware) : path_(std::move(path)), har
     std::ranges::replace_if(
         problem_, [](unsigned char c) { return c < ' '; }, ' ');
   }
+}
+
+std::string Profile::text() const {
+  return detail::profile_text(contents_, hardware_);
+}
+
+Profile Profile::from_text(const std::string& text, Hardware hardware) {
+  Profile profile({}, std::move(hardware));
+  std::istringstream stream(text);
+  profile.contents_ = detail::read_profile(stream, profile.hardware_);
+  return profile;
 }
 
 const Law* Profile::find(std::string_view name) const {

@@ -129,7 +129,11 @@ Profile::Contents read_profile(const fs::path& path, const Hardware& hardware) {
   if (fs::file_size(path) > largest_file) throw InputError("it is larger than " + format_bytes(largest_file));
   std::ifstream file(path);
   if (!file) throw InputError(std::strerror(errno));
-  const json root = json::parse(file);
+  return read_profile(file, hardware);
+}
+
+Profile::Contents read_profile(std::istream& text, const Hardware& hardware) {
+  const json root = json::parse(text);
   if (!root.is_object() || root.value("format", "") != format_name)
     throw InputError("it is not a Tessera profile");
   if (const auto version = root.at("version").get<double>(); version != format_version) {

@@ -14,10 +14,11 @@ namespace tessera::trace_reading {
 /// The fields of an event that the format knows, and then those of its "args". Tasks' fields come first,
 /// because keys are looked up in this order.
 inline constexpr auto known_keys = std::to_array<std::string_view>(
-    {"ph",      "pid",       "tid",    "cat",       "name",   "ts",     "dur",        "id",     "args",
-     "id",      "label",     "submit", "predicted", "flops",  "node",   "after",      "status", "error",
-     "bytes",   "estimated", "name",   "kind",      "parent", "fronts", "rows",       "cols",   "format",
-     "version", "library",   "title",  "region",    "cpu",    "policy", "calibrated", "reason"});
+    {"ph",     "pid",        "tid",    "cat",       "name",      "ts",    "dur",    "id",
+     "args",   "id",         "label",  "submit",    "predicted", "flops", "node",   "after",
+     "status", "error",      "bytes",  "estimated", "name",      "kind",  "parent", "fronts",
+     "rows",   "cols",       "format", "version",   "library",   "title", "region", "cpu",
+     "policy", "calibrated", "reason", "rank",      "ranks",     "job",   "elapsed"});
 inline constexpr std::size_t first_argument = 9;
 
 /// A place in known_keys, found as the program compiles. "args.name" is a field of "args".

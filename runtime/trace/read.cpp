@@ -8,9 +8,11 @@
 
 #include <fmt/core.h>
 
+#include <tessera/ranks.hpp>
 #include <tessera/trace.hpp>
 
 #include "runtime/trace/events.hpp"
+#include "runtime/trace/merge.hpp"
 
 namespace tessera {
 namespace trace_reading {
@@ -51,7 +53,7 @@ class Builder {
     if (type == "i" && category == "end") return add_end(event);
   }
 
-  Trace finish() && {
+  RankTrace finish() && {
     if (!started_) throw Fault{1, "this is not a Tessera trace: it has no whole event"};
     if (is_whole() && !open_transfers_.empty())
       throw Fault{open_transfers_.begin()->second.line, "the transfer never ends"};
@@ -66,7 +68,7 @@ class Builder {
     std::ranges::stable_sort(trace_.memory, {}, &Trace::MemoryLevel::time);
     std::ranges::sort(trace_.waits, {}, &Trace::Wait::start);
     std::ranges::sort(trace_.transfers, {}, &Trace::Transfer::start);
-    return std::move(trace_);
+    return std::move(part_);
   }
 
  private:
@@ -85,6 +87,7 @@ class Builder {
   struct OpenTransfer {
     Trace::Transfer transfer;
     Index line;
+    Index awaited_as;
   };
 
   /// Otherwise an event may name one that was never written.
@@ -128,12 +131,22 @@ class Builder {
     const std::string_view name = event.optional_text("name");
     if (name == "tree_node") return add_node(event);
     if (name == "thread_name") return add_lane(event);
+    if (name == "rank") return add_rank(event);
     if (name == "tessera") event.fail("a second trace starts here; give each its own file");
     if (name != "runtime") return;
     trace_.cpu = event.text("args.cpu");
     trace_.policy = event.text("args.policy");
     trace_.calibrated = event.flag("args.calibrated") && (trace_.calibrated || !has_runtime_);
     has_runtime_ = true;
+  }
+
+  void add_rank(const Event& event) {
+    part_.rank = event.whole("args.rank");
+    part_.ranks = event.whole("args.ranks");
+    part_.job = event.whole("args.job");
+    part_.job_start = event.time("ts") - event.time("args.elapsed");
+    if (part_.rank >= part_.ranks)
+      event.fail(fmt::format("there is no rank {} among {}", part_.rank, part_.ranks));
   }
 
   void add_lane(const Event& event) {
@@ -220,7 +233,8 @@ class Builder {
                                    .bytes = event.number("args.bytes"),
                                    .route = routes_.place_of(event.text("name"), trace_.routes),
                                    .estimated = event.flag("args.estimated")};
-    if (!open_transfers_.try_emplace(event.whole("id"), OpenTransfer{transfer, event.line()}).second)
+    const OpenTransfer open{transfer, event.line(), event.has("args.id") ? event.whole("args.id") : no_id};
+    if (!open_transfers_.try_emplace(event.whole("id"), open).second)
       event.fail("the transfer begins a second time");
   }
 
@@ -230,6 +244,7 @@ class Builder {
     Trace::Transfer& transfer = trace_.transfers.emplace_back(open.mapped().transfer);
     transfer.end = time_of(event);
     if (transfer.end < transfer.start) event.fail("the transfer ends before it begins");
+    if (open.mapped().awaited_as != no_id) arrivals_[open.mapped().awaited_as] = transfer.end;
   }
 
   void add_end(const Event& event) {
@@ -277,6 +292,8 @@ class Builder {
       task.ready = task.submit;
       const auto own = order.begin() + std::ssize(trace_.tasks);
       for (std::size_t k = place == 0 ? 0 : read_tasks_[place - 1].after_end; k < after_end; ++k) {
+        if (const auto message = arrivals_.find(after_ids_[k]); message != arrivals_.end())
+          task.ready = std::clamp(message->second, task.ready, task.start);
         // Ids differ by at least as much as places do, and by just as much unless some were skipped.
         auto found = own - std::min(id - after_ids_[k], std::ssize(trace_.tasks));
         if (found->first < after_ids_[k])
@@ -290,7 +307,8 @@ class Builder {
     }
   }
 
-  Trace trace_;
+  RankTrace part_;
+  Trace& trace_ = part_.trace;
   bool started_ = false;
   bool has_runtime_ = false;
   Names codelets_;
@@ -302,13 +320,15 @@ class Builder {
   std::unordered_map<Index, Index32> lanes_;
   std::unordered_map<Index, std::vector<Index32>> open_phases_;
   std::map<Index, OpenTransfer> open_transfers_;
+  /// Of messages from other ranks, by the ids that tasks name them with.
+  std::unordered_map<Index, double> arrivals_;
   std::unordered_map<Index, Index32> node_places_;
   std::vector<ReadNode> read_nodes_;
   std::deque<ReadTask> read_tasks_;
   std::deque<Index> after_ids_;
 };
 
-Trace read(const std::filesystem::path& path, std::size_t most_bytes) {
+RankTrace read(const std::filesystem::path& path, std::size_t most_bytes) try {
   const std::size_t side_by_side = std::clamp(2 * std::thread::hardware_concurrency(), 2U, 16U);
   BatchReader reader(path, most_bytes);
   Builder builder;
@@ -324,18 +344,31 @@ Trace read(const std::filesystem::path& path, std::size_t most_bytes) {
     for (std::size_t k = 0; k < events.extents.size(); ++k) builder.add(Event(events, k));
   }
   return std::move(builder).finish();
+} catch (const Fault& fault) {
+  throw InputError(fault.line > 0 ? fmt::format("{}:{}: {}", path.native(), fault.line, fault.cause)
+                                  : fmt::format("{}: {}", path.native(), fault.cause));
 }
 
 }  // namespace
 }  // namespace trace_reading
 
 Trace read_trace(const std::filesystem::path& path, std::size_t most_bytes) {
-  try {
-    return trace_reading::read(path, most_bytes);
-  } catch (const trace_reading::Fault& fault) {
-    throw InputError(fault.line > 0 ? fmt::format("{}:{}: {}", path.native(), fault.line, fault.cause)
-                                    : fmt::format("{}: {}", path.native(), fault.cause));
+  std::vector<trace_reading::RankTrace> parts;
+  parts.push_back(trace_reading::read(path, most_bytes));
+  if (parts[0].rank > 0 || parts[0].ranks == 1) return std::move(parts[0].trace);
+  for (int rank = 1; rank < parts[0].ranks; ++rank) {
+    const std::filesystem::path file = trace_file_of_rank(path, rank);
+    if (!std::filesystem::exists(file)) {
+      throw InputError(
+          fmt::format("{}: the run had {} ranks, but {} is missing; put all their files in one folder",
+                      path.native(), parts[0].ranks, file.native()));
+    }
+    parts.push_back(trace_reading::read(file, most_bytes));
+    if (parts[rank].job != parts[0].job || parts[rank].rank != rank)
+      throw InputError(
+          fmt::format("{}: this is not rank {} of the run in {}", file.native(), rank, path.native()));
   }
+  return trace_reading::merge(std::move(parts));
 }
 
 }  // namespace tessera

@@ -1,5 +1,5 @@
 # Reading and analysing traces.
-foreach(name batches events findings host_states idle read replay summary)
+foreach(name batches events findings host_states idle merge read replay summary)
   target_sources(tessera_runtime PRIVATE ${CMAKE_CURRENT_LIST_DIR}/${name}.cpp)
 endforeach()
 target_link_libraries(tessera_runtime PRIVATE ZLIB::ZLIB)

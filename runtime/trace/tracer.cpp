@@ -8,6 +8,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "runtime/ranks/job.hpp"
+
 namespace tessera::detail {
 
 struct Tracer::Microseconds {
@@ -112,7 +114,9 @@ Tracer::Tracer(const std::filesystem::path& file, const TraceOptions& options)
     : number_(++installation().count),
       region_(options.region),
       largest_bytes_(options.largest_bytes),
-      file_(file, first_event(options)) {}
+      file_(trace_file_of_rank(file, Launch::of_process().rank), first_event(options)) {
+  if (const Job* const job = Job::joined()) rank(*job);
+}
 
 std::shared_ptr<Tracer> Tracer::installed() {
   const std::lock_guard lock(installation().mutex);
@@ -189,6 +193,14 @@ int Tracer::host_lane() {
   return lane;
 }
 
+void Tracer::rank(const Job& job) {
+  const Clock::time_point now = Clock::now();
+  file_.add(Event() << R"({"ph":"M","pid":1,"name":"rank","ts":)" << time_of(now) << R"(,"args":{"rank":)"
+                    << job.rank() << R"(,"ranks":)" << job.ranks() << R"(,"job":)" << job.id()
+                    << R"(,"elapsed":)" << Microseconds{std::chrono::nanoseconds(now - job.start()).count()}
+                    << "}}");
+}
+
 void Tracer::runtime(const Machine& machine, bool calibrated) {
   add(Event() << R"({"ph":"M","pid":1,"name":"runtime","args":{"cpu":)" << Quoted{machine.hardware.cpu}
               << R"(,"policy":)" << Quoted{machine.policy} << R"(,"calibrated":)"
@@ -242,12 +254,15 @@ void Tracer::memory(std::size_t bytes) {
 }
 
 void Tracer::transfer(std::string_view name, std::size_t bytes, Clock::time_point start,
-                      Clock::time_point end, bool estimated) {
+                      Clock::time_point end, bool estimated, Index awaited_as) {
   const Index id = ++transfers_;
-  add(Event() << R"({"ph":"b","pid":1,"cat":"transfer","id":)" << id << R"(,"name":)" << Quoted{name}
-              << R"(,"ts":)" << time_of(start) << R"(,"args":{"bytes":)" << bytes << R"(,"estimated":)"
-              << (estimated ? "true}},\n" : "false}},\n") << R"({"ph":"e","pid":1,"cat":"transfer","id":)"
-              << id << R"(,"name":)" << Quoted{name} << R"(,"ts":)" << time_of(end) << "}");
+  Event event;
+  event << R"({"ph":"b","pid":1,"cat":"transfer","id":)" << id << R"(,"name":)" << Quoted{name} << R"(,"ts":)"
+        << time_of(start) << R"(,"args":{"bytes":)" << bytes;
+  if (awaited_as != 0) event << R"(,"id":)" << awaited_as;
+  add(event << R"(,"estimated":)" << (estimated ? "true}},\n" : "false}},\n")
+            << R"({"ph":"e","pid":1,"cat":"transfer","id":)" << id << R"(,"name":)" << Quoted{name}
+            << R"(,"ts":)" << time_of(end) << "}");
 }
 
 Index Tracer::tree(std::span<const TreeNode> nodes) {

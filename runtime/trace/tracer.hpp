@@ -11,6 +11,8 @@
 
 namespace tessera::detail {
 
+class Job;
+
 using Clock = std::chrono::steady_clock;
 
 /// What is known of a task when it is submitted.
@@ -60,6 +62,7 @@ class Tracer {
   /// Tells it from the process's earlier tracers.
   Index number() const { return number_; }
 
+  void rank(const Job& job);
   void runtime(const Machine& machine, bool calibrated);
   void task(const std::string& codelet, const TracedTask& task, const TaskRun& run, const Work& work,
             double predicted);
@@ -67,8 +70,9 @@ class Tracer {
   void end_phase(std::string_view name);
   void wait(std::string_view name, Clock::time_point start);
   void memory(std::size_t bytes);
+  /// Tasks that wait for a message from another rank name it by an id like their own.
   void transfer(std::string_view name, std::size_t bytes, Clock::time_point start, Clock::time_point end,
-                bool estimated);
+                bool estimated, Index awaited_as = 0);
   Index tree(std::span<const TreeNode> nodes);
   void flush() { file_.flush(); }
 

@@ -91,25 +91,28 @@ struct CorrelationStream::State {
         cols(columns, cut.tile),
         sums(workers, cols, cut.short_block, cut.depth, chosen.pairwise) {}
 
+  /// The ranks take blocks in turn.
+  int rank() const { return static_cast<int>(turn % runtime.ranks()); }
+
   /// The block that is being filled. Before its first row, this waits until the workers are done with it.
   TiledMatrix<double>& open_block() {
     if (std::ssize(blocks) <= turn)
-      blocks.emplace_back(runtime, Partition(cut.short_block), cols, Fill::none);
+      blocks.emplace_back(runtime, Partition(cut.short_block), cols, on_rank(rank()), Fill::none);
     if (filled == 0) runtime.wait(blocks[turn]);
     return blocks[turn];
   }
 
   void submit_block() {
     if (filled == 0) return;
-    sums.add(TiledView(blocks[turn]).row_range(0, std::exchange(filled, 0)));
-    turn = (turn + 1) % cut.depth;
+    sums.add(rank(), TiledView(blocks[turn]).row_range(0, std::exchange(filled, 0)));
+    turn = (turn + 1) % (cut.depth * runtime.ranks());
   }
 
   Runtime& runtime;
   CorrelationOptions options;
   Cut cut;
   Partition cols;
-  statistics::PairSums<double> sums;
+  statistics::SumsByRank<double> sums;
   std::deque<TiledMatrix<double>> blocks;
   Index turn = 0;
   Index filled = 0;
@@ -125,10 +128,14 @@ void CorrelationStream::add(StridedView<const double> rows) {
   State& state = *state_;
   dense::check_matrix("correlate", "a block of rows", rows, rows.rows(), state.cols.size());
   for (Index first = 0; first < rows.rows() && rows.cols() > 0;) {
-    const MatrixView<double> block = state.open_block().view();
+    TiledMatrix<double>& block = state.open_block();
     const Index count = std::min(rows.rows() - first, block.rows() - state.filled);
-    for (Index j = 0; j < rows.cols(); ++j) {
-      for (Index i = 0; i < count; ++i) block(state.filled + i, j) = rows(first + i, j);
+    for (Index t = 0; t < block.col_tiles() && block.holds(0, t); ++t) {
+      const MatrixView<double> tile = block.view(0, t);
+      const Index left = state.cols.start(t);
+      for (Index j = 0; j < tile.cols(); ++j) {
+        for (Index i = 0; i < count; ++i) tile(state.filled + i, j) = rows(first + i, left + j);
+      }
     }
     first += count;
     state.filled += count;
@@ -141,8 +148,9 @@ Correlation<double> CorrelationStream::result() {
   state.submit_block();
   return collect<double>(state.runtime, state.cols.size(), state.cut.tile, state.options.covariance,
                          [&](const TiledCorrelation<double>& results) -> const Vector<Moments>& {
-                           state.sums.finish(state.options.rule, results);
-                           return state.sums.moments();
+                           statistics::PairSums<double>& sums = state.sums.total();
+                           sums.finish(state.options.rule, results);
+                           return sums.moments();
                          });
 }
 

@@ -32,48 +32,110 @@ void finish_all(Runtime& runtime, const Partition& cols, DeviationRule deviation
   }
 }
 
+/// The rank that takes each block of rows: the owners of its tiles in turn, or all ranks if it has none.
+template <class T>
+std::vector<int> deal_blocks(const Runtime& runtime, TiledView<const T> X, const Partition& rows) {
+  const Partition cols = X.col_partition();
+  std::map<int, Index> turns;
+  std::vector<int> ranks;
+  for (Index b = 0; b < rows.tiles(); ++b) {
+    const Index turn = turns[piece(X, rows, b).owner()]++;
+    const int owner = piece(X, rows, b, cols, turn % cols.tiles()).owner();
+    ranks.push_back(owner != every_rank ? owner : static_cast<int>(turn % runtime.ranks()));
+  }
+  return ranks;
+}
+
+/// Adds up the values of a map in a binary tree, by add(total, more). The first gets the total.
+void add_in_a_tree(auto& by_rank, auto add) {
+  std::vector<decltype(&by_rank.begin()->second)> parts;
+  parts.reserve(by_rank.size());
+  for (auto& [rank, part] : by_rank) parts.push_back(&part);
+  for (std::size_t apart = 1; apart < parts.size(); apart *= 2) {
+    for (std::size_t k = 0; k + apart < parts.size(); k += 2 * apart) add(*parts[k], *parts[k + apart]);
+  }
+}
+
+/// What one rank keeps in the two-pass graph.
+template <class T>
+struct Share {
+  TiledMatrix<Moments> moments;
+  std::vector<TiledMatrix<T>> standardized{};
+  /// A rank that is alone sums in the result itself.
+  TiledMatrix<T> products{};
+  Index blocks = 0;
+};
+
 template <class T>
 Vector<Moments> submit_two_passes(Runtime& runtime, TiledView<const T> X, const Partition& rows,
                                   const Partition& cols, Index depth, const TiledCorrelation<T>& results,
                                   DeviationRule rule) {
   const Codelets<T>& codelets = statistics::codelets<T>();
+  const std::vector<int> ranks = deal_blocks(runtime, X, rows);
+  const bool alone = runtime.ranks() == 1;
   Index height = 0;
-  for (Index b = 0; b < rows.tiles(); ++b) height = std::max(height, rows.extent(b));
-  depth = std::min(depth, rows.tiles());
+  std::map<int, Share<T>> shares;
+  for (Index b = 0; b < rows.tiles(); ++b) {
+    height = std::max(height, rows.extent(b));
+    if (shares.contains(ranks[b])) continue;
+    Share<T>& share = shares[ranks[b]] = {{runtime, cols, Partition(1), on_rank(ranks[b])}};
+    if (!alone) share.products = {runtime, cols, cols, on_rank(ranks[b]), Fill::none};
+  }
+  const auto products = [&](Share<T>& share) {
+    return alone ? results.correlation : TiledView(share.products);
+  };
   Vector<Moments> totals(runtime, cols);
-  TiledMatrix<Moments> by_block(runtime, cols, Partition(rows.tiles(), 1), Fill::none);
-  std::vector<TiledMatrix<T>> standardized;
-  standardized.reserve(depth);
-  for (Index k = 0; k < depth; ++k) standardized.emplace_back(runtime, Partition(height), cols, Fill::none);
+  TiledMatrix<Moments> by_block(
+      runtime, cols, Partition(rows.tiles(), 1), [&](Index /*j*/, Index b) { return ranks[b]; }, Fill::none);
   const TiledView<Moments> moments(totals);
 
   // The means and deviations, block by block.
   for (Index j = 0; j < cols.tiles(); ++j) {
+    const auto merge = [&](TiledView<Moments> total, TiledView<Moments> more) {
+      runtime.submit(Priority{1}, codelets.merge, piece(more, cols, j), piece(total, cols, j));
+    };
     for (Index b = 0; b < rows.tiles(); ++b) {
-      const TiledView<Moments> more = piece(TiledView(by_block).column(b), cols, j);
-      runtime.submit(codelets.measure, false, piece(X, rows, b, cols, j), more);
-      runtime.submit(Priority{1}, codelets.merge, more, piece(moments, cols, j));
+      const TiledView<Moments> more = TiledView(by_block).column(b);
+      runtime.submit(codelets.measure, false, piece(X, rows, b, cols, j), piece(more, cols, j));
+      merge(shares[ranks[b]].moments, more);
     }
+    add_in_a_tree(shares, [&](Share<T>& total, Share<T>& more) { merge(total.moments, more.moments); });
+    merge(moments, shares.begin()->second.moments);
   }
   for (Index b = 0; b < rows.tiles(); ++b) {
+    Share<T>& share = shares[ranks[b]];
+    if (share.blocks < depth)
+      share.standardized.emplace_back(runtime, Partition(height), cols, on_rank(ranks[b]), Fill::none);
     // Z = (X - mean) / unit
-    const TiledView<T> Z = TiledView(standardized[b % depth]).row_range(0, rows.extent(b));
+    const TiledView<T> Z = TiledView(share.standardized[share.blocks % depth]).row_range(0, rows.extent(b));
     for (Index j = 0; j < cols.tiles(); ++j) {
       runtime.submit(codelets.standardize, false, piece(X, rows, b, cols, j), piece(moments, cols, j),
                      Z.column_range(cols.start(j), cols.extent(j)));
     }
     // G ← G + Zᵀ Z
-    dense::BlasGraph<T>(runtime).syrk(Triangle::lower, 1, Z.transposed(), {}, b == 0 ? 0 : 1,
-                                      results.correlation);
+    dense::BlasGraph<T>(runtime).syrk(Triangle::lower, 1, Z.transposed(), {}, share.blocks++ == 0 ? 0 : 1,
+                                      products(share));
+  }
+  for (Index j = 0; j < cols.tiles(); ++j) {
+    for (Index i = j; i < cols.tiles(); ++i) {
+      add_in_a_tree(shares, [&](Share<T>& total, Share<T>& more) {
+        runtime.submit(blas::codelets<T>().axpy, 1, piece(products(more), cols, i, cols, j),
+                       piece(products(total), cols, i, cols, j));
+      });
+    }
   }
   finish_all(runtime, cols, rule, moments, results,
              [&](Rule how, Index i, Index j, const TiledView<T>& lower, const TiledView<T>& mirror) {
                runtime.submit(codelets.finish, how, i == j, piece(moments, cols, i), piece(moments, cols, j),
-                              piece(results.correlation, cols, i, cols, j), lower, mirror);
+                              piece(products(shares.begin()->second), cols, i, cols, j), lower, mirror);
              });
 
   by_block.release();
-  for (TiledMatrix<T>& block : standardized) block.release();
+  for (auto& [rank, share] : shares) {
+    share.moments.release();
+    share.products.release();
+    for (TiledMatrix<T>& block : share.standardized) block.release();
+  }
   return totals;
 }
 
@@ -94,12 +156,14 @@ Cut::Cut(const Machine& machine, Index cols, const CorrelationOptions& options) 
 }
 
 template <class T>
-PairSums<T>::PairSums(Runtime& runtime, Partition cols, Index block_rows, Index depth, bool skip_missing)
+PairSums<T>::PairSums(Runtime& runtime, Partition cols, Index block_rows, Index depth, bool skip_missing,
+                      int owner)
     : runtime_(runtime),
       cols_(std::move(cols)),
       block_rows_(block_rows),
       depth_(depth),
-      skip_missing_(skip_missing) {
+      skip_missing_(skip_missing),
+      owner_(owner) {
   const auto size = static_cast<double>(cols_.size());
   // Each tile of the triangle, and of each product, has a handle of several kilobytes.
   const double handles =
@@ -110,27 +174,28 @@ PairSums<T>::PairSums(Runtime& runtime, Partition cols, Index block_rows, Index 
   if (const auto limit = static_cast<double>(runtime.machine().memory_limit); bytes > limit)
     throw MemoryError(fmt::format("correlating {} columns in blocks of {} rows", cols_.size(), block_rows),
                       bytes, limit);
-  moments_ = Vector<Moments>(runtime, cols_);
+  moments_ = Vector<Moments>(runtime, cols_.owned_by(owner));
   for (Index i = 0; i < cols_.tiles(); ++i) {
     for (Index j = 0; j <= i; ++j)
-      pairs_.emplace_back(runtime, cols_.extent(i), cols_.extent(j), untiled, untiled);
+      pairs_.emplace_back(runtime, Partition(cols_.extent(i)), Partition(cols_.extent(j)), on_rank(owner));
   }
 }
 
 template <class T>
 typename PairSums<T>::Workspace& PairSums<T>::next_workspace() {
   if (std::ssize(workspaces_) < depth_) {
-    workspaces_.push_back({{runtime_, cols_, Fill::none},
-                           {runtime_, Partition(divide_up(block_rows_, rows_per_word)), cols_, Fill::none},
-                           {runtime_, Partition(block_rows_), cols_, Fill::none},
-                           {runtime_, cols_, cols_, Fill::none}});
+    const Owners here = on_rank(owner_);
+    workspaces_.push_back(
+        {{runtime_, cols_, Partition(1), here, Fill::none},
+         {runtime_, Partition(divide_up(block_rows_, rows_per_word)), cols_, here, Fill::none},
+         {runtime_, Partition(block_rows_), cols_, here, Fill::none},
+         {runtime_, cols_, cols_, here, Fill::none}});
   }
   return workspaces_[blocks_++ % depth_];
 }
 
 template <class T>
 void PairSums<T>::add(TiledView<const T> block) {
-  if (block.rows() == 0 || block.cols() == 0) return;
   const Codelets<T>& codelets = statistics::codelets<T>();
   Workspace& space = next_workspace();
   const auto columns = [&](const auto& matrix, Index j) {
@@ -159,6 +224,17 @@ void PairSums<T>::add(TiledView<const T> block) {
 }
 
 template <class T>
+void PairSums<T>::absorb(PairSums& other) {
+  for (Index i = 0; i < cols_.tiles(); ++i) {
+    runtime_.submit(codelets<T>().merge, piece(TiledView(other.moments_), cols_, i),
+                    piece(TiledView(moments_), cols_, i));
+    for (Index j = 0; j <= i; ++j) runtime_.submit(codelets<T>().merge_sums, other.pairs(i, j), pairs(i, j));
+  }
+  other.release();
+  other.moments_.release();
+}
+
+template <class T>
 void PairSums<T>::finish(DeviationRule rule, const TiledCorrelation<T>& results) const {
   finish_all(runtime_, cols_, rule, moments_, results,
              [&](Rule how, Index i, Index j, const TiledView<T>& lower, const TiledView<T>& mirror) {
@@ -175,6 +251,28 @@ void PairSums<T>::release() {
     space.standardized.release();
     space.products.release();
   }
+}
+
+template <class T>
+SumsByRank<T>::SumsByRank(Runtime& runtime, Partition cols, Index block_rows, Index depth, bool skip_missing)
+    : make_([=, &runtime, tiles = std::move(cols)](int rank) {
+        return PairSums<T>(runtime, tiles, block_rows, depth, skip_missing, rank);
+      }) {
+  sums_.emplace(0, make_(0));
+}
+
+template <class T>
+void SumsByRank<T>::add(int rank, TiledView<const T> block) {
+  if (block.rows() == 0 || block.cols() == 0) return;
+  if (!sums_.contains(rank)) sums_.emplace(rank, make_(rank));
+  sums_.at(rank).add(block);
+}
+
+template <class T>
+PairSums<T>& SumsByRank<T>::total() {
+  add_in_a_tree(sums_, [](PairSums<T>& total, PairSums<T>& more) { total.absorb(more); });
+  sums_.erase(std::next(sums_.begin()), sums_.end());
+  return sums_.at(0);
 }
 
 template <class T>
@@ -196,14 +294,17 @@ Vector<Moments> submit_graph(Runtime& runtime, TiledView<const T> X, const Tiled
   const Partition rows = Partition::at(std::move(bounds));
   if (two_passes) return submit_two_passes(runtime, X, rows, cols, cut.depth, results, options.rule);
 
-  PairSums<T> sums(runtime, cols, block, cut.depth, options.pairwise);
-  for (Index b = 0; b < rows.tiles(); ++b) sums.add(piece(X, rows, b));
+  SumsByRank<T> by_rank(runtime, cols, block, cut.depth, options.pairwise);
+  const std::vector<int> ranks = deal_blocks(runtime, X, rows);
+  for (Index b = 0; b < rows.tiles(); ++b) by_rank.add(ranks[b], piece(X, rows, b));
+  PairSums<T>& sums = by_rank.total();
   sums.finish(options.rule, results);
   sums.release();
   return std::move(sums.moments());
 }
 
 #define TESSERA_INSTANTIATE(T)                                                                    \
+  template class SumsByRank<T>;                                                                   \
   template class PairSums<T>;                                                                     \
   template Vector<Moments> submit_graph(Runtime&, TiledView<const T>, const TiledCorrelation<T>&, \
                                         const CorrelationOptions&);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include <tessera/correlation.hpp>
 
@@ -23,14 +24,16 @@ struct Cut {
   Index depth;
 };
 
-/// The sums of each pair of columns, to which blocks of rows are added.
+/// The sums of each pair of columns, to which blocks of rows are added. One rank keeps them.
 template <class T>
 class PairSums {
  public:
-  PairSums(Runtime& runtime, Partition cols, Index block_rows, Index depth, bool skip_missing);
+  PairSums(Runtime& runtime, Partition cols, Index block_rows, Index depth, bool skip_missing, int owner);
 
   /// The block has at most block_rows rows, and each tile of its columns lies in one tile of the data.
   void add(TiledView<const T> block);
+  /// Takes over the rows of the other, and releases it.
+  void absorb(PairSums& other);
   void finish(DeviationRule rule, const TiledCorrelation<T>& results) const;
 
   Vector<Moments>& moments() { return moments_; }
@@ -40,7 +43,7 @@ class PairSums {
  private:
   /// What a block needs on its way. Blocks take turns with a few, so memory does not grow.
   struct Workspace {
-    Vector<Moments> moments;
+    TiledMatrix<Moments> moments;
     TiledMatrix<Presence> presence;
     TiledMatrix<T> standardized;
     TiledMatrix<T> products;
@@ -56,11 +59,27 @@ class PairSums {
   Index block_rows_;
   Index depth_;
   bool skip_missing_;
+  int owner_;
   Index blocks_ = 0;
   Vector<Moments> moments_;
   /// The tiles of the lower triangle, row by row.
   std::vector<TiledMatrix<PairMoments>> pairs_;
   std::deque<Workspace> workspaces_;
+};
+
+/// Sums for each rank that has been given rows.
+template <class T>
+class SumsByRank {
+ public:
+  SumsByRank(Runtime& runtime, Partition cols, Index block_rows, Index depth, bool skip_missing);
+
+  void add(int rank, TiledView<const T> block);
+  /// Combines all into those of the first rank. More rows may be added afterwards.
+  PairSums<T>& total();
+
+ private:
+  std::function<PairSums<T>(int rank)> make_;
+  std::map<int, PairSums<T>> sums_;
 };
 
 /// Queues the whole correlation of checked arguments. The result will have the moments of each column.

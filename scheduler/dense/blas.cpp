@@ -100,7 +100,8 @@ class OnViews : public ViewTiling {
                       std::optional<Triangle> triangle = {}) {
     written_ = view;
     return outputs_
-        .emplace_front(runtime_, view, tile_rows, tile_cols, typename Lent<T>::Options{false, triangle})
+        .emplace_front(runtime_, view, tile_rows, tile_cols,
+                       typename Lent<T>::Options{false, triangle, is_dealt()})
         .tiled();
   }
   /// It comes after the output, and is copied if they overlap.
@@ -294,6 +295,13 @@ void Blas<T>::submit_axpy(Number alpha, TiledInput x, TiledOutput y) const {
   const Work work = prepare_vectors<T>("axpy", x, y);
   check_apart("axpy", y, alpha, x);
   graph_for<T>(runtime_, options_, blas::codelets<T>().axpy, work).axpy(alpha, x, y);
+}
+
+template <Scalar T>
+void Blas<T>::submit_copy(TiledInput source, TiledOutput target) const {
+  check_size("copy", "the target", target.rows(), target.cols(), source.rows(), source.cols());
+  check_apart("copy", target, source);
+  BlasGraph<T>(runtime_, {.device = options_.device}).copy({}, source, {}, target);
 }
 
 template <Scalar T>

@@ -13,6 +13,12 @@ ValueRef<T> at_step(Index step, const ValueRef<T>& beta) {
   return step == 0 ? beta : ValueRef<T>(1);
 }
 
+/// Alone, a piece of the output takes all its steps while it is in the cache. Among ranks all pieces take one
+/// step together, so a rank needs copies of only one panel of each factor at a time.
+Index steps_together(const Partition& inner, const auto&... operands) {
+  return (operands.storage().is_spread() || ...) ? 1 : inner.tiles();
+}
+
 /// A bound on i - j, as a piece that starts at (top, left) counts them.
 Index within_piece(Index diagonal, Index top, Index left) {
   return std::abs(diagonal) == std::numeric_limits<Index>::max() ? diagonal : diagonal - top + left;
@@ -35,13 +41,16 @@ void BlasGraph<T>::gemm(blas::Conjugates conjugates, const Number& alpha, Input 
   if (is_empty(C) || is_empty(A) || alpha.is(0)) return scale({}, beta, C);
   const Partition rows = common_rows(A, C), inner = common_rows(A.transposed(), B);
   const Partition cols = common_rows(B.transposed(), C.transposed());
-  for (Index j = 0; j < cols.tiles(); ++j) {
-    for (Index i = 0; i < rows.tiles(); ++i) {
-      // C(i, j) ← alpha Σ A(i, k) B(k, j) + beta C(i, j)
-      for (Index k = 0; k < inner.tiles(); ++k) {
-        runtime_.submit(options_, codelets_.gemm, conjugates, alpha, piece(A, rows, i, inner, k),
-                        piece(B, inner, k, cols, j), at_step(k, beta),
-                        piece(C, rows, i, cols, j).overwritten(at_step(k, beta).is(0)));
+  const Index steps = steps_together(inner, A, B, C);
+  for (Index first = 0; first < inner.tiles(); first += steps) {
+    for (Index j = 0; j < cols.tiles(); ++j) {
+      for (Index i = 0; i < rows.tiles(); ++i) {
+        // C(i, j) ← alpha Σ A(i, k) B(k, j) + beta C(i, j)
+        for (Index k = first; k < first + steps; ++k) {
+          runtime_.submit(options_, codelets_.gemm, conjugates, alpha, piece(A, rows, i, inner, k),
+                          piece(B, inner, k, cols, j), at_step(k, beta),
+                          piece(C, rows, i, cols, j).overwritten(at_step(k, beta).is(0)));
+        }
       }
     }
   }
@@ -90,6 +99,16 @@ void BlasGraph<T>::syrk(Triangle triangle, const Number& alpha, Input A, std::op
   const Input other = B.value_or(A);
   const Partition rows = common_rows(A, other, C, C.transposed());
   const Partition inner = common_rows(A.transposed(), other.transposed());
+  if (steps_together(inner, A, other, C) < inner.tiles()) {
+    for (Index k = 0; k < inner.tiles(); ++k) {
+      const auto panel = [&](const Input& factor) {
+        return factor.column_range(inner.start(k), inner.extent(k));
+      };
+      syrk(Triangle::lower, alpha, panel(A), B ? std::optional(panel(*B)) : std::nullopt, at_step(k, beta),
+           C);
+    }
+    return;
+  }
   for (Index j = 0; j < rows.tiles(); ++j) {
     // C(j + 1:, j) ← alpha A(j + 1:) B(j)ᵀ + beta C(j + 1:, j), and the same with A and B exchanged
     const Index top = rows.start(j + 1), height = rows.size() - top;
@@ -114,10 +133,10 @@ void BlasGraph<T>::trmm(blas::Triangular shape, const Number& alpha, Input A, Ou
   if (is_empty(B) || alpha.is(0)) return scale({}, 0, B);
   const Substitution order{common_rows(A, A.transposed(), B), shape.triangle};
   const Partition &rows = order.rows, cols = B.col_partition();
-  for (Index j = 0; j < cols.tiles(); ++j) {
-    // From the full row of tiles backwards, so that each B(k) is used before it changes.
-    for (Index turn = order.tiles() - 1; turn >= 0; --turn) {
-      const Index k = order[turn];
+  // From the full row of tiles backwards, so that each B(k) is used before it changes.
+  for (Index turn = order.tiles() - 1; turn >= 0; --turn) {
+    const Index k = order[turn];
+    for (Index j = 0; j < cols.tiles(); ++j) {
       // B(i) ← B(i) + alpha A(i, k) B(k)
       for (Index later = turn + 1; later < order.tiles(); ++later) {
         runtime_.submit(options_, codelets_.gemm, blas::Conjugates{shape.conjugated}, alpha,

@@ -11,14 +11,15 @@ template <class T>
 StridedView<T> in_host_memory(const StridedView<T>& view) {
   return view;
 }
+/// Only the addresses count, since this rank may not hold the entries.
 template <class T>
 StridedView<T> in_host_memory(const TiledView<T>& view) {
-  return view.view();
+  return view.window().template view_of<T>(view.storage().whole());
 }
 /// Empty for a host value.
 template <class T>
 StridedView<const T> in_host_memory(const ValueRef<T>& value) {
-  return value.entry() ? value.entry()->view() : StridedView<const T>();
+  return value.entry() ? in_host_memory(*value.entry()) : StridedView<const T>();
 }
 
 /// `call` and `name` are as in "gemm" and "op(B)".

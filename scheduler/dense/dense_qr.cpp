@@ -16,12 +16,17 @@ template <class T>
 QrPlan plan_for(const Runtime& runtime, Index rows, Index cols, const DenseQrOptions& options) {
   // The reflectors, and the triangle.
   const double bytes = (static_cast<double>(rows) + 0.5 * static_cast<double>(std::min(rows, cols))) *
-                       static_cast<double>(cols) * sizeof(T);
+                       static_cast<double>(cols) * sizeof(T) / runtime.ranks();
   const Machine& machine = runtime.machine();
   if (const auto limit = static_cast<double>(machine.memory_limit); bytes > limit)
     throw MemoryError(fmt::format("the QR factorization of a dense {} x {} matrix", rows, cols), bytes,
                       limit);
-  return {rows, cols, choose_tile<T>(runtime, rows, cols, options), options, machine.threads + machine.gpus};
+  return {rows,
+          cols,
+          choose_tile<T>(runtime, rows, cols, options),
+          options,
+          machine.threads + machine.gpus,
+          runtime.ranks()};
 }
 
 template <class T>
@@ -44,9 +49,17 @@ std::unique_ptr<QrGraph<T>> factorize(Runtime& runtime, StridedView<const T> A, 
 }
 
 template <class T>
-std::optional<Index> find_dependent_column(const QrGraph<T>& graph) {
+std::optional<Index> find_dependent_column(Runtime& runtime, const QrGraph<T>& graph) {
   graph.finish();
-  const StridedView<const T> R = graph.scaled_r().view();
+  const TiledView<const T> scaled = graph.scaled_r();
+  TiledMatrix<T> gathered;
+  if (scaled.storage().is_spread()) {
+    gathered = TiledMatrix<T>(runtime, scaled.row_partition(), scaled.col_partition(), Fill::none);
+    Blas<T>(runtime).submit_copy(scaled, gathered);
+    runtime.wait(gathered);
+  }
+  const StridedView<const T> R =
+      scaled.storage().is_spread() ? StridedView<const T>(gathered.view()) : scaled.view();
   const double tolerance = qr::default_tolerance<Real<T>>(graph.plan().rows, R.cols());
   // Q keeps norms, so a column of R has that of A's.
   std::vector<double> squares(R.cols());
@@ -185,7 +198,7 @@ void DenseQR<T>::submit_multiply_q(TiledView<T> B, Operation operation) const {
 
 template <Scalar T>
 std::optional<Index> DenseQR<T>::dependent_column() const {
-  return find_dependent_column(*state_->graph);
+  return find_dependent_column(state_->runtime, *state_->graph);
 }
 
 template <Scalar T>
@@ -231,7 +244,7 @@ LeastSquares<DenseMatrix<T>> detail::dense_least_squares(Runtime& runtime, Strid
        .flops = Work::of<T>(static_cast<double>(shorter * shorter) * (longer - shorter / 3.0)).flops,
        .seconds = {.factorize = stopwatch.lap()}}};
 
-  const bool deficient = find_dependent_column(*graph).has_value();
+  const bool deficient = find_dependent_column(runtime, *graph).has_value();
   if (!deficient) solved.x = solve_on_views(runtime, *graph, B, wide);
   DenseMatrix<T> residual = copy_of(B);
   if (deficient || has_blown_up(*graph, B, solved.x, wide)) {

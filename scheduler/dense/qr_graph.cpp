@@ -33,19 +33,32 @@ std::vector<Tile<T>> tiles_of(const Elimination& step, FrontMatrix<T>& matrix, I
 }  // namespace
 
 template <class T>
-FrontMatrix<T>::FrontMatrix(Runtime& runtime, Index rows, Index cols, Index tile, Fill fill)
-    : cols_(cols), transposed_(runtime, padded_columns<T>(cols, tile), Partition(rows, tile), fill) {}
+FrontMatrix<T>::FrontMatrix(Runtime& runtime, Index rows, Index cols, Index tile, const Owners& owners,
+                            Fill fill)
+    : cols_(cols),
+      transposed_(
+          runtime, padded_columns<T>(cols, tile), Partition(rows, tile),
+          [&](Index j, Index i) { return rows > 0 ? owners(i, j) : every_rank; }, fill) {}
 
 template <class T>
 QrGraph<T>::QrGraph(Runtime& runtime, QrPlan plan, TiledView<const T> A, bool conjugated,
                     const std::stop_token& stop)
     : runtime_(runtime),
       plan_(std::move(plan)),
+      order_(A),
       full_stair_(runtime, plan_.full_stair),
       merge_stair_(runtime, plan_.merge_stair),
       scales_(runtime, plan_.cols, plan_.tile),
-      reflectors_(runtime, reflector_tiles(plan_), Fill::none),
-      work_(runtime, std::min(plan_.rows, plan_.slots * plan_.tile), plan_.cols, plan_.tile) {
+      reflectors_(
+          runtime, reflector_tiles(plan_), Partition(1),
+          [&](Index e, Index /*column*/) {
+            return plan_.eliminations.empty()
+                       ? every_rank
+                       : plan_.owner(plan_.eliminations[e].top, plan_.eliminations[e].part.panel);
+          },
+          Fill::none),
+      work_(runtime, std::min(plan_.rows, std::ssize(plan_.first_in_slot) * plan_.tile), plan_.cols,
+            plan_.tile, [&](Index slot, Index j) { return plan_.owner(plan_.first_in_slot[slot], j); }) {
   if (plan_.eliminations.empty()) return;
   find_scales(A);
   factorize(A, conjugated, stop);
@@ -55,22 +68,22 @@ template <class T>
 void QrGraph<T>::find_scales(TiledView<const T> A) {
   const Partition rows = A.row_partition(), cols = common_rows(A.transposed(), scales());
   const Index per_task = std::clamp<Index>(rows.tiles() * 16384 / rows.size(), 1, 32);
-  const Partition groups(rows.tiles(), per_task);
+  const std::vector<std::vector<Index>> groups = order_.groups(per_task);
   // Where there are several groups of rows, each has a row of scales, and those are a matrix like any other.
-  TiledMatrix<Real<T>> partial(runtime_, Partition(groups.tiles(), 1), cols, Fill::none);
+  TiledMatrix<Real<T>> partial(runtime_, Partition(std::ssize(groups), 1), cols, Fill::none);
   const TiledView<Real<T>> by_group(partial);
   for (Index j = 0; j < cols.tiles(); ++j) {
     const auto result = piece(TiledView<Real<T>>(scales_), cols, j);
     std::vector<TiledView<Real<T>>> partials;
-    for (Index g = 0; g < groups.tiles(); ++g) {
+    for (Index g = 0; g < std::ssize(groups); ++g) {
       std::vector<TiledView<const T>> parts;
-      for (Index i = groups.start(g); i < groups.start(g + 1); ++i)
-        parts.push_back(piece(A, rows, i, cols, j));
+      parts.reserve(groups[g].size());
+      for (const Index i : groups[g]) parts.push_back(piece(A, rows, i, cols, j));
       partials.push_back(by_group.block(g, cols.start(j), 1, cols.extent(j)));
       runtime_.submit(qr::codelets<T>().column_scales, parts,
-                      groups.tiles() == 1 ? result : partials.back().transposed());
+                      std::ssize(groups) == 1 ? result : partials.back().transposed());
     }
-    if (groups.tiles() > 1) runtime_.submit(qr::codelets<Real<T>>().column_scales, partials, result);
+    if (std::ssize(groups) > 1) runtime_.submit(qr::codelets<Real<T>>().column_scales, partials, result);
   }
   partial.release();
 }
@@ -94,8 +107,10 @@ void QrGraph<T>::factorize(TiledView<const T> A, bool conjugated, const std::sto
 
     for (Index i = part.first; i < part.end && k == 0 && !step.second; ++i) {
       const Index row = step.tile_row(i);
-      blas.copy({.conjugated = conjugated, .divided = true}, piece(A, rows, row), scales(),
-                work_.padded().row_range(slot(row) * plan_.tile, rows.extent(row)));
+      order_.pair_up(A, work_.padded().row_range(slot(row) * plan_.tile, rows.extent(row)), rows.start(row),
+                     [&](const TiledView<const T>& given, const TiledView<T>& sorted) {
+                       blas.copy({.conjugated = conjugated, .divided = true}, given, scales(), sorted);
+                     });
     }
     if (step.second && part.first == part.tiling.panels()) {
       // A leaf leaves anything under its diagonal, and the staircase is only as fine as a block of
@@ -107,11 +122,11 @@ void QrGraph<T>::factorize(TiledView<const T> A, bool conjugated, const std::sto
 
     // A(k:, k) = (I - V L Vᴴ)ᴴ R
     runtime_.submit(urgency(k), codelets.factorize_panel, part, stair_of(step),
-                    tiles_of(step, work_, k, slot), reflectors_.tile(e));
+                    tiles_of(step, work_, k, slot), reflectors_.tile(e, 0));
     // A(k:, j) ← (I - V L Vᴴ) A(k:, j)
     for (Index32 j = k + 1; j < work_.col_tiles(); ++j) {
       runtime_.submit(urgency(j), codelets.apply_reflectors, part, j, qr::Product::adjoint_q, stair_of(step),
-                      reflectors_.tile(e), tiles_of(step, work_, j, slot));
+                      reflectors_.tile(e, 0), tiles_of(step, work_, j, slot));
     }
   }
 }
@@ -143,19 +158,44 @@ void QrGraph<T>::multiply(qr::Product product, FrontMatrix<T>& B) const {
     part.tiling.width = static_cast<Index32>(B.entries().cols());
     for (Index32 j = 0; j < B.col_tiles(); ++j) {
       runtime_.submit(qr::codelets<T>().apply_reflectors, part, j, product, stair_of(step),
-                      reflectors_.tile(e), tiles_of(step, B, j, std::identity()));
+                      reflectors_.tile(e, 0), tiles_of(step, B, j, std::identity()));
     }
   }
+}
+
+template <class T>
+FrontMatrix<T> QrGraph<T>::make_operand(Index cols, Fill fill) const {
+  return {runtime_,
+          plan_.rows,
+          cols,
+          plan_.tile,
+          [&](Index i, Index j) { return plan_.cols > 0 ? plan_.owner(i, j) : every_rank; },
+          fill};
+}
+
+template <class T>
+void QrGraph<T>::copy_in_order(TiledView<const T> given, const FrontMatrix<T>& sorted) const {
+  order_.pair_up(given, sorted.padded(), 0,
+                 [&](const TiledView<const T>& source, const TiledView<T>& target) {
+                   BlasGraph<T>(runtime_).copy({}, source, {}, target);
+                 });
+}
+
+template <class T>
+void QrGraph<T>::copy_back(const FrontMatrix<T>& sorted, TiledView<T> given) const {
+  order_.pair_up(given, sorted.entries(), 0, [&](const TiledView<T>& target, const TiledView<T>& source) {
+    BlasGraph<T>(runtime_).copy({}, source, {}, target);
+  });
 }
 
 template <class T>
 void QrGraph<T>::multiply(qr::Product product, TiledView<T> B) const {
   if (B.cols() == 0) return;
   const BlasGraph<T> blas(runtime_);
-  FrontMatrix<T> copy(runtime_, B.rows(), B.cols(), plan_.tile);
-  blas.copy({}, B, {}, copy.padded());
+  FrontMatrix<T> copy = make_operand(B.cols());
+  product == qr::Product::adjoint_q ? copy_in_order(B, copy) : blas.copy({}, B, {}, copy.padded());
   multiply(product, copy);
-  blas.copy({}, copy.entries(), {}, B);
+  product == qr::Product::q ? copy_back(copy, B) : blas.copy({}, copy.entries(), {}, B);
   copy.release();
 }
 
@@ -163,10 +203,10 @@ template <class T>
 void QrGraph<T>::solve(TiledView<const T> B, TiledView<T> X) const {
   if (B.cols() == 0) return;
   const BlasGraph<T> blas(runtime_);
-  FrontMatrix<T> copy(runtime_, B.rows(), B.cols(), plan_.tile);
+  FrontMatrix<T> copy = make_operand(B.cols());
   const TiledView<T> Y = copy.entries().row_range(0, plan_.cols);
   // X = D⁻¹ R⁻¹ Qᴴ B
-  blas.copy({}, B, {}, copy.padded());
+  copy_in_order(B, copy);
   multiply(qr::Product::adjoint_q, copy);
   blas.trsm({.triangle = Triangle::upper}, 1, scaled_r(), Y);
   blas.copy({.divided = true}, Y.transposed(), scales(), X.transposed());
@@ -177,13 +217,13 @@ template <class T>
 void QrGraph<T>::solve_adjoint(TiledView<const T> B, TiledView<T> X) const {
   if (B.cols() == 0) return;
   const BlasGraph<T> blas(runtime_);
-  FrontMatrix<T> copy(runtime_, X.rows(), X.cols(), plan_.tile, Fill::zeros);
+  FrontMatrix<T> copy = make_operand(X.cols(), Fill::zeros);
   const TiledView<T> Y = copy.entries().row_range(0, plan_.cols);
   // X = Q [R⁻ᴴ D⁻¹ B; 0]
   blas.copy({.divided = true}, B.transposed(), scales(), Y.transposed());
   blas.trsm({.triangle = Triangle::lower, .conjugated = true}, 1, scaled_r().transposed(), Y);
   multiply(qr::Product::q, copy);
-  blas.copy({}, copy.entries(), {}, X);
+  copy_back(copy, X);
   copy.release();
 }
 

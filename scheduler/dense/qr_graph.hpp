@@ -2,6 +2,7 @@
 
 #include "codelets/qr/codelets.hpp"
 #include "scheduler/dense/qr_plan.hpp"
+#include "scheduler/dense/row_order.hpp"
 
 namespace tessera::dense {
 
@@ -9,7 +10,8 @@ namespace tessera::dense {
 template <class T>
 class FrontMatrix {
  public:
-  FrontMatrix(Runtime& runtime, Index rows, Index cols, Index tile, Fill fill = Fill::none);
+  FrontMatrix(Runtime& runtime, Index rows, Index cols, Index tile, const Owners& owners,
+              Fill fill = Fill::none);
 
   TiledView<T> padded() const { return TiledView<T>(transposed_.storage()).transposed(); }
   TiledView<T> entries() const { return padded().column_range(0, cols_); }
@@ -24,8 +26,8 @@ class FrontMatrix {
   TiledMatrix<T> transposed_;
 };
 
-/// A D⁻¹ = Q R, where D has powers of two that keep the squares of each column in range. Its calls take
-/// checked arguments, and queue tasks.
+/// A D⁻¹ = Q R, where D has powers of two that keep the squares of each column in range, and Q includes the
+/// order of the rows. Its calls take checked arguments, and queue tasks.
 template <class T>
 class QrGraph {
  public:
@@ -49,17 +51,22 @@ class QrGraph {
   void find_scales(TiledView<const T> A);
   void factorize(TiledView<const T> A, bool conjugated, const std::stop_token& stop);
   void multiply(qr::Product product, FrontMatrix<T>& B) const;
+  /// With as many rows as A, and each on the ranks that have its reflectors.
+  FrontMatrix<T> make_operand(Index cols, Fill fill = Fill::none) const;
+  void copy_in_order(TiledView<const T> given, const FrontMatrix<T>& sorted) const;
+  void copy_back(const FrontMatrix<T>& sorted, TiledView<T> given) const;
   const Vector<const Index32>& stair_of(const Elimination& step) const {
     return step.second ? merge_stair_ : full_stair_;
   }
 
   Runtime& runtime_;
   QrPlan plan_;
+  RowOrder order_;
   Vector<const Index32> full_stair_;
   Vector<const Index32> merge_stair_;
   Vector<Real<T>> scales_;
   /// A tile for each elimination.
-  Vector<T> reflectors_;
+  TiledMatrix<T> reflectors_;
   /// See QrPlan::slot_of. Its first rows end up as R.
   FrontMatrix<T> work_;
 };

@@ -30,12 +30,20 @@ template <class T>
 Index choose_tile(const Runtime& runtime, Index rows, Index cols, const DenseQrOptions& options);
 
 struct QrPlan {
-  /// The workers decide only how tasks are grouped and memory is reused.
-  QrPlan(Index rows, Index cols, Index tile, const DenseQrOptions& options, int workers);
+  /// The workers of one rank decide only how tasks are grouped and memory is reused.
+  QrPlan(Index rows, Index cols, Index tile, const DenseQrOptions& options, int workers, int ranks);
+
+  /// Ranks form a grid. Each of its rows has a run of leaves, and deals their columns of tiles in turn.
+  int owner(Index tile_row, Index tile_col) const {
+    return static_cast<int>(runs.tile_of(tile_row) * grid_cols + tile_col % grid_cols);
+  }
 
   Index rows;
   Index cols;
   Index tile;
+  /// Of tile rows.
+  Partition runs;
+  Index grid_cols = 1;
   /// The staircases of a leaf and of a merge.
   std::vector<Index32> full_stair;
   std::vector<Index32> merge_stair;
@@ -45,7 +53,8 @@ struct QrPlan {
   /// For each tile row of A, where it lies in the working copy. Rows under a leaf's triangle are finished
   /// with once they are eliminated, so they take turns in a few places, which stay in the cache.
   std::vector<Index> slot_of;
-  Index slots = 0;
+  /// For each of those places, the first tile row that uses it.
+  std::vector<Index> first_in_slot;
 };
 
 }  // namespace tessera::dense

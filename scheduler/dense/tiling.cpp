@@ -11,6 +11,7 @@ namespace {
 /// More tasks than workers even out their speeds, but only long ones repay the extra packing.
 constexpr double least_extra_task_seconds = 5e-3;
 constexpr Index most_tasks_per_worker = 4;
+constexpr double least_dealt_flops_per_byte = 50;
 /// Under this many columns a triangular factor is used too little for a task to pack it alone.
 constexpr Index least_columns = 128;
 
@@ -43,6 +44,9 @@ ViewTiling::ViewTiling(const Runtime& runtime, std::optional<Index> forced, cons
   // A second worker saves half of the time.
   const double least_shared_seconds = std::max(2 * profile->cost(Overhead::wake)({}), 1e-9);
   brief_ = !forced && seconds < least_shared_seconds;
+  is_dealt_ =
+      runtime.ranks() > 1 && (forced || (!brief_ && work.flops > least_dealt_flops_per_byte * work.bytes));
+  if (is_dealt_) workers_ *= runtime.ranks();
   if (brief_ || workers_ == 1) return;
   workers_ = static_cast<Index>(std::min<double>(workers_, 2 * seconds / least_shared_seconds + 1));
   tasks_ = workers_ * static_cast<Index>(std::clamp<double>(seconds / workers_ / least_extra_task_seconds, 1,

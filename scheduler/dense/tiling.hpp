@@ -23,6 +23,10 @@ class ViewTiling {
   /// The caller would only sleep while one worker ran one short task.
   bool brief() const { return brief_; }
 
+  /// Whether ranks should share the work. Each must then get the whole result, which only much arithmetic
+  /// repays.
+  bool is_dealt() const { return is_dealt_; }
+
   /// Tile sizes: for a dimension that alone is shared among the workers,
   Index shared(Index size) const { return tile(size, tasks_); }
   /// for one that is summed over,
@@ -42,6 +46,7 @@ class ViewTiling {
   Index largest_;
   Index tasks_ = 1;
   bool brief_ = false;
+  bool is_dealt_ = false;
 };
 
 }  // namespace tessera::dense

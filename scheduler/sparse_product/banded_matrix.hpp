@@ -29,6 +29,8 @@ class BandedMatrix {
   Index bands_on_gpus() const { return bands_on_gpus_; }
   /// See ProductOptions.
   std::optional<Device> device{};
+  /// Of the tasks of its products.
+  int priority = 0;
 
   std::size_t bytes() const;
   double fill() const { return fill_; }

@@ -25,7 +25,8 @@ class Graph {
         Y_(Y),
         column_(column),
         vectors_(Y.cols().start(column + 1) - Y.cols().start(column)),
-        options_{.brief = A.brief() && Y.cols().size() <= batch<T>, .device = A.device} {}
+        options_{
+            .priority = A.priority, .brief = A.brief() && Y.cols().size() <= batch<T>, .device = A.device} {}
 
   void submit(T beta) {
     if (keeps_to_rows(A_, operation_) ? Y_.rows() == A_.partition()
@@ -61,7 +62,7 @@ class Graph {
     for (Index i = first; input.size() > 0 && X_.rows().start(i) < input.end; ++i)
       x.push_back(X_.tile<const T>(i, column_));
 
-    const bool may_be_apart = x.size() > 1 && runtime_.machine().memory_nodes > 1;
+    const bool may_be_apart = x.size() > 1 && (runtime_.machine().memory_nodes > 1 || X_.storage.is_spread());
     const Index scratch = (may_be_apart ? input.size() * vectors_ : 0) +
                           packing_space<T>(band, operation_, vectors_, packs(X_), packs(Y_));
     const auto submit_with = [&](const auto& codelet) {

@@ -113,7 +113,8 @@ template <Scalar T>
 void SparseTriangle<T>::submit_solve(TiledRef<T> X, Operation operation) const {
   const detail::Storage& x = X.storage();
   const sparse::Substitution substitution = state_->substitution(x.rows().size(), operation);
-  const bool may_be_apart = x.rows().tiles() > 1 && state_->runtime.machine().memory_nodes > 1;
+  const bool may_be_apart =
+      x.rows().tiles() > 1 && (state_->runtime.machine().memory_nodes > 1 || x.is_spread());
   for (Index j = 0; j < x.cols().tiles() && x.whole().bytes() > 0; ++j) {
     const Index vectors = x.cols().start(j + 1) - x.cols().start(j);
     std::vector<Tile<T>> column;

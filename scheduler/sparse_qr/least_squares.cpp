@@ -5,6 +5,7 @@
 #include <tessera/sparse_qr.hpp>
 
 #include "scheduler/sparse_qr/checks.hpp"
+#include "scheduler/sparse_qr/first_rank.hpp"
 #include "scheduler/sparse_qr/objective.hpp"
 #include "scheduler/sparse_qr/solver.hpp"
 
@@ -36,6 +37,8 @@ template <Scalar T>
 LeastSquares<DenseMatrix<T>> least_squares(Runtime& runtime, SparseView<T> A,
                                            std::type_identity_t<MatrixView<const T>> B,
                                            const QrOptions& options) {
+  if (runtime.ranks() > 1)
+    return qr::on_first_rank(runtime, [&] { return least_squares(runtime, A, B, options); });
   qr::check_matrix(A);
   qr::check_right_hand_sides(B, A.rows);
   qr::check_options(options, A);
@@ -51,6 +54,9 @@ LeastSquares<DenseMatrix<T>> least_squares(Runtime& runtime, SparseView<T> A,
 template <Scalar T>
 QrSummary plan_least_squares(Runtime& runtime, SparseView<T> A, Index right_hand_sides,
                              const QrOptions& options) {
+  if (runtime.ranks() > 1)
+    return qr::on_first_rank(runtime,
+                             [&] { return plan_least_squares(runtime, A, right_hand_sides, options); });
   qr::check_matrix(A);
   qr::check_options(options, A);
   if (right_hand_sides < 0)

@@ -8,6 +8,7 @@
 #include "scheduler/sparse_qr/checks.hpp"
 #include "scheduler/sparse_qr/condition.hpp"
 #include "scheduler/sparse_qr/covariance.hpp"
+#include "scheduler/sparse_qr/first_rank.hpp"
 #include "scheduler/sparse_qr/objective.hpp"
 #include "scheduler/views.hpp"
 
@@ -156,10 +157,43 @@ struct SparseQR<T>::State {
 };
 
 template <Scalar T>
+struct SparseQR<T>::Ranks {
+  Runtime& runtime;
+  QrSummary summary{};
+};
+
+template <Scalar T>
+bool SparseQR<T>::is_shared() const {
+  if (ranks_ != nullptr && !OnThisRank::active()) return true;
+  if (state_ == nullptr) throw Error("this rank does not have the factors");
+  return false;
+}
+
+template <Scalar T>
+auto SparseQR<T>::on_first_rank(const auto& call) {
+  const auto share_summary = [&] {
+    if (state_) ranks_->summary = state_->solver.summary();
+    qr::share(ranks_->runtime, ranks_->summary);
+  };
+  if constexpr (std::is_void_v<decltype(call())>) {
+    qr::on_first_rank(ranks_->runtime, call);
+    share_summary();
+  } else {
+    auto result = qr::on_first_rank(ranks_->runtime, call);
+    share_summary();
+    return result;
+  }
+}
+
+template <Scalar T>
 SparseQR<T>::SparseQR(Runtime& runtime, SparseView<T> A, const QrOptions& options) {
-  qr::check_matrix(A);
-  qr::check_options(options, A);
-  state_ = std::make_unique<State>(runtime, A, options);
+  const auto factorize = [&] {
+    qr::check_matrix(A);
+    qr::check_options(options, A);
+    state_ = std::make_unique<State>(runtime, A, options);
+  };
+  if (runtime.ranks() > 1) ranks_ = std::make_unique<Ranks>(Ranks{runtime});
+  ranks_ ? on_first_rank(factorize) : factorize();
 }
 
 template <Scalar T>
@@ -171,6 +205,7 @@ SparseQR<T>::~SparseQR() = default;
 
 template <Scalar T>
 DenseMatrix<T> SparseQR<T>::solve(MatrixView<const T> B) {
+  if (is_shared()) return on_first_rank([&] { return solve(B); });
   qr::check_right_hand_sides(B, state_->A.rows());
   return state_->solver.solve(qr::stack(B, state_->A.cols(), state_->options.objective).view());
 }
@@ -183,38 +218,43 @@ std::vector<T> SparseQR<T>::solve(std::span<const T> b) {
 
 template <Scalar T>
 void SparseQR<T>::refactorize(std::span<const T> values, const Objective& change) {
+  if (is_shared()) return on_first_rank([&] { return refactorize(values, change); });
   qr::check_matrix<T>({state_->A.view(), values});
   state_->refactorize(values, change);
 }
 
 template <Scalar T>
 void SparseQR<T>::refactorize(SparseView<T> A, const Objective& change) {
+  if (is_shared()) return on_first_rank([&] { return refactorize(A, change); });
   qr::check_matrix(A);
   state_->refactorize(spread_values(A, state_->A.view()), change);
 }
 
 template <Scalar T>
 void SparseQR<T>::reweight(const Objective& change) {
+  if (is_shared()) return on_first_rank([&] { return reweight(change); });
   state_->refactorize(state_->A.values(), change);
 }
 
 template <Scalar T>
 void SparseQR<T>::set_stop(std::stop_token stop) {
-  state_->caller.stop = std::move(stop);
+  if (state_) state_->caller.stop = std::move(stop);
 }
 
 template <Scalar T>
 const QrSummary& SparseQR<T>::summary() const {
-  return state_->solver.summary();
+  return state_ ? state_->solver.summary() : ranks_->summary;
 }
 
 template <Scalar T>
 std::vector<Index> SparseQR<T>::dependent_columns() {
+  if (is_shared()) return on_first_rank([&] { return dependent_columns(); });
   return state_->undamped().summary().dependent_columns;
 }
 
 template <Scalar T>
 SparseMatrix<T> SparseQR<T>::null_space() {
+  if (is_shared()) return on_first_rank([&] { return null_space(); });
   const std::vector<Index> dead = dependent_columns();
   const Phase phase("find the null space");
   return state_->undamped().null_space().basis(std::vector<Index32>(dead.begin(), dead.end()),
@@ -223,11 +263,13 @@ SparseMatrix<T> SparseQR<T>::null_space() {
 
 template <Scalar T>
 std::vector<bool> SparseQR<T>::estimable() {
+  if (is_shared()) return on_first_rank([&] { return estimable(); });
   return state_->undamped().null_space().estimable();
 }
 
 template <Scalar T>
 Condition SparseQR<T>::condition() {
+  if (is_shared()) return on_first_rank([&] { return condition(); });
   qr::Solver<T>& solver = state_->undamped();
   const Condition estimate = qr::estimate_condition(solver.factors(), solver.matrix());
   if (solver.summary().rank_is_doubtful) state_->solver.summary().rank_is_doubtful = true;
@@ -236,6 +278,7 @@ Condition SparseQR<T>::condition() {
 
 template <Scalar T>
 std::vector<T> SparseQR<T>::covariance(std::span<const std::pair<Index, Index>> entries) {
+  if (is_shared()) return on_first_rank([&] { return covariance(entries); });
   check_entry_count(static_cast<double>(entries.size()), state_->caller);
   qr::Selection selection;
   for (const auto& [i, j] : entries) {
@@ -250,6 +293,7 @@ std::vector<T> SparseQR<T>::covariance(std::span<const std::pair<Index, Index>> 
 
 template <Scalar T>
 std::vector<DenseMatrix<T>> SparseQR<T>::covariance_blocks(std::span<const std::vector<Index>> blocks) {
+  if (is_shared()) return on_first_rank([&] { return covariance_blocks(blocks); });
   double count = 0;
   for (const std::vector<Index>& block : blocks) count += std::pow(block.size(), 2) / 2;
   check_entry_count(count, state_->caller);
@@ -276,6 +320,7 @@ std::vector<DenseMatrix<T>> SparseQR<T>::covariance_blocks(std::span<const std::
 
 template <Scalar T>
 std::vector<DenseMatrix<T>> SparseQR<T>::covariance_blocks(Index size) {
+  if (is_shared()) return on_first_rank([&] { return covariance_blocks(size); });
   if (size < 1) throw InputError(fmt::format("a block has at least 1 column, not {}", size));
   std::vector<std::vector<Index>> blocks(divide_up(state_->A.cols(), size));
   for (Index j = 0; j < state_->A.cols(); ++j) blocks[j / size].push_back(j);
@@ -284,6 +329,7 @@ std::vector<DenseMatrix<T>> SparseQR<T>::covariance_blocks(Index size) {
 
 template <Scalar T>
 DenseMatrix<Real<T>> SparseQR<T>::standard_errors(MatrixView<const T> X, MatrixView<const T> B) {
+  if (is_shared()) return on_first_rank([&] { return standard_errors(X, B); });
   const SparseView<T> A = state_->A;
   const Objective& objective = state_->options.objective;
   qr::check_right_hand_sides(B, A.rows);
@@ -317,11 +363,13 @@ std::vector<Real<T>> SparseQR<T>::standard_errors(std::span<const T> x, std::spa
 
 template <Scalar T>
 SparseMatrix<T> SparseQR<T>::r() {
+  if (is_shared()) return on_first_rank([&] { return r(); });
   return state_->as_it_is().r();
 }
 
 template <Scalar T>
 std::vector<Index> SparseQR<T>::column_order() {
+  if (is_shared()) return on_first_rank([&] { return column_order(); });
   return state_->as_it_is().column_order();
 }
 
@@ -334,6 +382,7 @@ SparseMatrix<T> SparseQR<T>::permutation() {
 
 template <Scalar T>
 DenseMatrix<T> SparseQR<T>::multiply_q(Operation op, MatrixView<const T> X) {
+  if (is_shared()) return on_first_rank([&] { return multiply_q(op, X); });
   if (!state_->options.keep_q) throw InputError("Q was not kept; set keep_q to multiply by it");
   qr::Factorization<T>& factors = state_->as_it_is();
   const Index rank = factors.summary().rank;
@@ -347,6 +396,7 @@ DenseMatrix<T> SparseQR<T>::multiply_q(Operation op, MatrixView<const T> X) {
 
 template <Scalar T>
 DenseMatrix<T> SparseQR<T>::solve_r(Operation op, MatrixView<const T> X) {
+  if (is_shared()) return on_first_rank([&] { return solve_r(op, X); });
   qr::Factorization<T>& factors = state_->as_it_is();
   qr::check_operand_of("R", X, factors.summary().rank);
   const std::vector<Index> order = factors.column_order();

@@ -62,10 +62,13 @@ target_link_libraries(bench_costs PRIVATE tessera::tessera fmt::fmt)
 add_executable(bench_placement placement.cpp)
 target_link_libraries(bench_placement PRIVATE tessera::tessera fmt::fmt)
 
+add_executable(bench_ranks ranks.cpp)
+target_link_libraries(bench_ranks PRIVATE tessera::tessera fmt::fmt)
+
 add_library(bench_direct_call MODULE direct_call.cpp)
 set_target_properties(bench_direct_call PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 target_link_libraries(bench_direct_call PRIVATE tessera::tessera)
 
 add_custom_target(benchmarks DEPENDS
   bench_direct_call bench_costs bench_placement bench_dense bench_qr_tessera bench_qr_suitesparse bench_qr_eigen bench_qr_scaling
-  bench_spmv bench_tasks)
+  bench_ranks bench_spmv bench_tasks)

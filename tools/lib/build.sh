@@ -8,6 +8,7 @@ source "$ROOT/tools/lib/packages.sh"
 source "$ROOT/tools/lib/starpu.sh"
 
 CUDA=$(cuda_choice)
+MPI=$(mpi_choice)
 PRESET=${TESSERA_PRESET:-release}
 BUILD=$ROOT/build
 [[ $PRESET == release ]] || BUILD+=-$PRESET
@@ -19,6 +20,7 @@ set_up() {
     say "the first run installs packages and builds StarPU and Tessera: 6 to 12 minutes on two cores"
   fi
   [[ $PRESET != sanitizers ]] || set -- "$@" sanitizers
+  [[ $MPI == OFF ]] || command -v mpicc >/dev/null || set -- "$@" mpi
   install_packages run "$@"
   install_starpu "$CUDA"
 }
@@ -32,7 +34,7 @@ logged() {
 
 # configure [OPTION...] configures the build folder if it needs it, and turns those CMake options on.
 configure() (
-  local settings=(--preset "$PRESET" -S "$ROOT" -B "$BUILD" "-DTESSERA_CUDA=$CUDA"
+  local settings=(--preset "$PRESET" -S "$ROOT" -B "$BUILD" "-DTESSERA_CUDA=$CUDA" "-DTESSERA_MPI=$MPI"
     "-DCMAKE_PREFIX_PATH=$(starpu_prefix "$CUDA")") option missing=()
   [[ $CUDA == OFF ]] || settings+=("-DCMAKE_CUDA_COMPILER=$(cuda_root)/bin/nvcc")
   [[ -z ${TESSERA_WERROR:-} ]] || settings+=("-DTESSERA_WERROR=$TESSERA_WERROR")

@@ -9,7 +9,7 @@ TESSERA_CACHE=${TESSERA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tessera}
 STARPU_OPTIONS=(
   --enable-blocking-drivers --enable-maxcpus=256 --enable-maxnumanodes=4 --enable-max-sched-ctxs=2
   --disable-static --disable-dependency-tracking --disable-gdb --disable-fstack-protector-all
-  --disable-opencl --disable-hip --disable-max-fpga --disable-mpi --disable-fortran
+  --disable-opencl --disable-hip --disable-max-fpga --disable-fortran
   --disable-build-doc --disable-build-examples --disable-build-tests --disable-starpufft
   --disable-starpupy --disable-socl --disable-openmp --disable-mlr --disable-fxt --disable-papi
   --disable-glpk --disable-valgrind --enable-blas-lib=none
@@ -25,6 +25,21 @@ STARPU_EDITS=(
   -e 's/_STARPU_MSG("Warning: directory <%s> as set %s does not/_STARPU_DISP("Warning: directory <%s> as set %s does not/'
   src/drivers/cuda/driver_cuda.c src/core/perfmodel/perfmodel.c src/core/perfmodel/perfmodel_bus.c
 )
+
+# StarPU-MPI polls without a pause. This lets Tessera give the core back to the workers between polls.
+STARPU_MPI_EDITS=(
+  -e 's/^\t\tSTARPU_VALGRIND_YIELD();$/{ extern void tessera_between_polls(void) __attribute__((weak)); if (tessera_between_polls) tessera_between_polls(); }/'
+  mpi/src/mpi/starpu_mpi_mpi.c
+)
+
+# mpi_choice prints ON or OFF: TESSERA_MPI if it is set, else whether MPI's compiler is installed.
+mpi_choice() {
+  case ${TESSERA_MPI:-} in
+    ON | OFF) echo "$TESSERA_MPI" ;;
+    '') if command -v mpicc >/dev/null; then echo ON; else echo OFF; fi ;;
+    *) die "TESSERA_MPI must be ON or OFF, not '$TESSERA_MPI'" ;;
+  esac
+}
 
 cuda_root() {
   local nvcc
@@ -53,7 +68,8 @@ starpu_prefix() {
   fi
   local kind=cpu digest
   [[ $1 == OFF ]] || kind=cuda
-  digest=$(cksum <<<"${STARPU_OPTIONS[*]} ${STARPU_EDITS[*]} ${TESSERA_STARPU_TARBALL:-}")
+  [[ $(mpi_choice) == OFF ]] || kind+=-mpi
+  digest=$(cksum <<<"${STARPU_OPTIONS[*]} ${STARPU_EDITS[*]} ${STARPU_MPI_EDITS[*]} ${TESSERA_STARPU_TARBALL:-}")
   echo "$TESSERA_CACHE/starpu-$STARPU_VERSION-$kind-${digest%% *}"
 }
 
@@ -80,18 +96,24 @@ fetch_starpu() (
 
 # compile_starpu WORK PREFIX ON|OFF
 compile_starpu() (
-  local work=$1 prefix=$2 cuda=(--disable-cuda) tarball=${TESSERA_STARPU_TARBALL:-}
+  local work=$1 prefix=$2 cuda=(--disable-cuda) mpi=--disable-mpi tarball=${TESSERA_STARPU_TARBALL:-}
   if [[ -z $tarball ]]; then
     fetch_starpu "$work" || exit
     tarball=$work/starpu.tar.gz
   fi
   mkdir "$work/source" && tar -xf "$tarball" -C "$work/source" --strip-components=1 && cd "$work/source" || exit
   [[ $3 == OFF ]] || cuda=(--enable-cuda "--with-cuda-dir=$(cuda_root)" --enable-maxcudadev=8)
+  [[ $(mpi_choice) == OFF ]] || mpi=--enable-mpi
   sed -i "${STARPU_EDITS[@]}" &&
-    ./configure "--prefix=$prefix" "${STARPU_OPTIONS[@]}" "${cuda[@]}" CFLAGS=-O2 &&
+    ./configure "--prefix=$prefix" "${STARPU_OPTIONS[@]}" "${cuda[@]}" "$mpi" CFLAGS=-O2 &&
     make -C src -j "$(nproc)" &&
     make -C src install &&
-    make install-data-am
+    make install-data-am || exit
+  [[ $mpi == --enable-mpi ]] || exit 0
+  sed -i "${STARPU_MPI_EDITS[@]}" &&
+    make -C mpi/src -j "$(nproc)" &&
+    make -C mpi/src install &&
+    make -C mpi install-data-am
 )
 
 # install_starpu ON|OFF. The stamp is written last, so an interrupted build starts again.
@@ -104,7 +126,7 @@ install_starpu() (
   flock 9
   [[ ! -e $prefix/complete ]] || exit 0
 
-  say "building StarPU $STARPU_VERSION (CUDA $1) into $prefix: once, a minute or two on two cores"
+  say "building StarPU $STARPU_VERSION (CUDA $1, MPI $(mpi_choice)) into $prefix: once, a minute or two on two cores"
   work=$prefix.work
   rm -rf "$work" "$prefix"
   mkdir -p "$work"

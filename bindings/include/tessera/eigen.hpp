@@ -165,7 +165,6 @@ class SparseQR : public Eigen::SparseSolverBase<SparseQR<Matrix, IgnoredOrdering
   }
 
   /// What Eigen's solve() calls. If it fails, X is NaN.
-  using Eigen::SparseSolverBase<SparseQR>::_solve_impl;
   template <class Right, class Result>
   void _solve_impl(const Eigen::MatrixBase<Right>& right, Eigen::MatrixBase<Result>& X) const {
     const Eigen::Ref<const Dense<Scalar>> B(right);
@@ -174,6 +173,13 @@ class SparseQR : public Eigen::SparseSolverBase<SparseQR<Matrix, IgnoredOrdering
           MatrixView<const Scalar>(B.data(), B.rows(), B.cols(), B.cols() > 1 ? B.outerStride() : B.rows())));
     });
     if (info_ != Eigen::Success) X.setConstant(std::numeric_limits<RealScalar>::quiet_NaN());
+  }
+  /// The base class has this only for a square matrix.
+  template <class Right, class Result>
+  void _solve_impl(const Eigen::SparseMatrixBase<Right>& right, Eigen::SparseMatrixBase<Result>& X) const {
+    Dense<Scalar> solution(cols(), right.cols());
+    _solve_impl(Dense<Scalar>(right.derived()), solution);
+    X.derived() = solution.sparseView();
   }
 
  private:

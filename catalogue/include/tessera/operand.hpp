@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -54,7 +55,11 @@ struct ScalarType {
   bool complex = false;
 
   std::size_t bytes() const { return std::size_t{single ? 4U : 8U} * (complex ? 2 : 1); }
+  Exact load(const std::byte* address) const;
+  void store(std::byte* address, Exact value) const;
 };
+
+class Shares;
 
 /// A matrix or vector of random numbers, in a buffer where everything else is a guard: the memory around it,
 /// the gaps that its steps leave, and any triangle or diagonal that the call must leave alone.
@@ -72,6 +77,8 @@ class Operand {
     Diagonal diagonal = Diagonal::stored;
     /// Of the real type that goes with the trial's.
     bool real = false;
+    /// Among ranks, its tiles of rows and their owners. By default they are dealt in turn.
+    std::optional<Partition> partition{};
   };
   struct Layout {
     ScalarType type;
@@ -82,9 +89,13 @@ class Operand {
     Index offset = 0;
     /// Only then is it registered.
     std::optional<Index> tile{};
+    /// Each rank holds only its own tiles, if there are several and it has no gaps. It then has no guards.
+    bool in_shares = false;
   };
 
   Operand(Runtime& runtime, Shape shape, const Layout& layout, std::uint64_t seed);
+  Operand(const Operand&) = delete;
+  Operand& operator=(const Operand&) = delete;
 
   const Shape& shape() const { return shape_; }
   Index rows() const { return shape_.rows; }
@@ -96,9 +107,12 @@ class Operand {
   Exact operator()(Operation operation, Index i, Index j) const;
   /// With the triangle mirrored.
   Exact symmetric(Index i, Index j) const { return has(i, j) ? (*this)(i, j) : (*this)(j, i); }
+  /// Every rank asks for the same entries.
   Exact after(Index i, Index j = 0) const;
-  /// Before the call. It is rounded to the type, and ignored for an entry that is a guard.
-  void set(Index i, Index j, Exact value);
+  /// Before the call, replaces each entry that is not a guard, rounded to the type. In shares it is called
+  /// again whenever an entry is looked at.
+  using Change = std::function<Exact(Index i, Index j, Exact old)>;
+  void change(const Change& replace);
   /// Takes a result that the call returned.
   template <class T>
   void assign(const DenseMatrix<T>& result) {
@@ -140,8 +154,12 @@ class Operand {
 
   /// In entries, from the start of the buffer.
   Index place(Index i, Index j) const { return first_ + i * row_step_ + j * col_step_; }
-  Exact load(const std::vector<std::byte>& buffer, Index place) const;
-  void store(Index place, Exact value);
+  Exact load(const std::vector<std::byte>& buffer, Index place) const {
+    return type_.load(&buffer[place * type_.bytes()]);
+  }
+  void store(Index place, Exact value) { type_.store(&buffer_[place * type_.bytes()], value); }
+  /// Makes the buffer, and fills it with guards.
+  void lay_out();
 
   Shape shape_;
   ScalarType type_;
@@ -153,6 +171,7 @@ class Operand {
   detail::Buffer owner_;
   detail::Window window_;
   detail::Storage storage_;
+  std::shared_ptr<Shares> shares_;
 };
 
 }  // namespace tessera::catalogue

@@ -23,6 +23,7 @@ class MemoryError : public Error {
   /// "<job> needs 31 GB and the limit is 8 GB", followed by "; <advice>" if there is any.
   MemoryError(const std::string& job, double needed_bytes, double limit_bytes,
               const std::string& advice = {});
+  explicit MemoryError(const std::string& message) : Error(message) {}
 };
 
 /// A stop was requested through the call's token.

@@ -21,7 +21,7 @@ SparseMatrix<T> grid_problem(std::span<const Index> sides, std::uint64_t seed = 
 /// coupled. The first side runs fastest. It is Hermitian, diagonally dominant and positive definite.
 template <Scalar T>
 SparseMatrix<T> stencil_matrix(std::span<const Index> sides, Index unknowns = 1, std::uint64_t seed = 1,
-                               std::size_t memory_limit = no_memory_limit);
+                               std::size_t memory_limit = no_memory_limit, RowRange kept = {});
 
 struct BandShape {
   Index rows = 0;
@@ -37,7 +37,7 @@ struct BandShape {
 /// each diagonal entry is more than twice the rest of its row and the rest of its column.
 template <Scalar T>
 SparseMatrix<T> blocked_band(const BandShape& shape, std::uint64_t seed = 1,
-                             std::size_t memory_limit = no_memory_limit);
+                             std::size_t memory_limit = no_memory_limit, RowRange kept = {});
 
 /// Real and imaginary parts are uniform in [-1, 1).
 template <Scalar T>

@@ -31,7 +31,7 @@ class MatrixFile {
 
   /// One of these two may be called, once. Symmetry is expanded, repeats are summed and zeros are kept.
   template <Scalar T>
-  SparseMatrix<T> read_sparse();
+  SparseMatrix<T> read_sparse(RowRange kept = {});
   template <Scalar T>
   DenseMatrix<T> read_dense();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -38,6 +39,21 @@ struct SparseView : SparsePattern {
 
   std::span<const T> column_values(Index j) const {
     return values.subspan(column_starts[j], column_starts[j + 1] - column_starts[j]);
+  }
+};
+
+/// The rows from `first` up to `end`; by default all. A matrix that is made with it has its full size, and no
+/// entries in the other rows.
+struct RowRange {
+  Index first = 0;
+  Index end = max_dimension;
+
+  bool contains(Index row) const { return row >= first && row < end; }
+  /// The part of that many rows that it has.
+  double share_of(Index rows) const {
+    return rows > 0
+               ? static_cast<double>(std::min(end, rows) - std::min(first, rows)) / static_cast<double>(rows)
+               : 1;
   }
 };
 

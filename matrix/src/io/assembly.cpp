@@ -17,8 +17,8 @@ Index find_entry(const SparsePattern& pattern, Index row, Index col) {
 }  // namespace
 
 template <Scalar T>
-double Assembly<T>::bytes(const Header& header) {
-  const auto listed = static_cast<double>(header.listed);
+double Assembly<T>::bytes(const Header& header, RowRange kept) {
+  const double listed = static_cast<double>(header.listed) * kept.share_of(header.rows);
   const double entries = header.symmetry == Symmetry::general ? listed : 2 * listed;
   return detail::assembly_bytes<T>(header.cols, entries) + listed * sizeof(Index);
 }
@@ -31,7 +31,12 @@ SparseMatrix<T> Assembly<T>::finish() {
     entries_.reserve(2 * listed);
     for (std::size_t k = 0; k < listed; ++k) {
       const auto [row, col, value] = entries_[k];
-      if (row != col) entries_.push_back({col, row, mirror(value, header_.symmetry)});
+      const Triplet<T> image{col, row, mirror(value, header_.symmetry)};
+      if (!kept_.contains(row)) {
+        entries_[k] = image;
+      } else if (row != col && kept_.contains(col)) {
+        entries_.push_back(image);
+      }
     }
   }
   SparseMatrix<T> matrix(header_.rows, header_.cols, entries_);

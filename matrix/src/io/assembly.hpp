@@ -40,14 +40,16 @@ void check_diagonal(const LineReader& reader, T value, Symmetry symmetry) {
 template <Scalar T>
 class Assembly {
  public:
-  /// The most memory that a file with this header takes.
-  static double bytes(const Header& header);
+  /// The most memory that a file with this header takes, if its rows are about equally full.
+  static double bytes(const Header& header, RowRange kept);
 
-  Assembly(const LineReader& reader, const Header& header) : reader_(reader), header_(header) {}
+  Assembly(const LineReader& reader, const Header& header, RowRange kept)
+      : reader_(reader), header_(header), kept_(kept) {}
 
   /// An entry from the reader's current line, with indices in range.
   void add(Index row, Index col, T value) {
     if (row == col) check_diagonal(reader_, value, header_.symmetry);
+    if (!kept_.contains(row) && (header_.symmetry == Symmetry::general || !kept_.contains(col))) return;
     append(entries_, {row, col, value}, header_.listed);
     append(lines_, reader_.line_number(), header_.listed);
   }
@@ -60,6 +62,7 @@ class Assembly {
 
   const LineReader& reader_;
   Header header_;
+  RowRange kept_;
   std::vector<Triplet<T>> entries_;
   /// The line of each listed entry, for the faults that show only once all are known.
   std::vector<Index> lines_;

@@ -3,6 +3,7 @@
 
 #include <tessera/io.hpp>
 
+#include "../checks.hpp"
 #include "../memory_limit.hpp"
 #include "assembly.hpp"
 #include "matrix_market.hpp"
@@ -21,14 +22,19 @@ Format open_format(io::LineReader& reader) {
 }
 
 template <Scalar T>
-SparseMatrix<T> to_sparse(const DenseMatrix<T>& A) {
+SparseMatrix<T> to_sparse(const DenseMatrix<T>& A, RowRange kept) {
+  const Index first = std::min(kept.first, A.rows()), count = std::min(kept.end, A.rows()) - first;
   std::vector<Index> starts(A.cols() + 1);
-  std::vector<Index32> rows(A.values().size());
+  std::vector<Index32> rows(count * A.cols());
+  std::vector<T> values(rows.size());
   for (Index j = 0; j < A.cols(); ++j) {
-    starts[j + 1] = starts[j] + A.rows();
-    for (Index i = 0; i < A.rows(); ++i) rows[starts[j] + i] = static_cast<Index32>(i);
+    starts[j + 1] = starts[j] + count;
+    for (Index i = 0; i < count; ++i) {
+      rows[starts[j] + i] = static_cast<Index32>(first + i);
+      values[starts[j] + i] = A(first + i, j);
+    }
   }
-  return {A.rows(), A.cols(), std::move(starts), std::move(rows), {A.values().begin(), A.values().end()}};
+  return {A.rows(), A.cols(), std::move(starts), std::move(rows), std::move(values)};
 }
 
 template <Scalar T>
@@ -67,14 +73,14 @@ class MatrixFile::Impl {
   }
 
   template <Scalar T>
-  SparseMatrix<T> read_coordinates(double other_bytes) {
+  SparseMatrix<T> read_coordinates(double other_bytes, RowRange kept = {}) {
     start_reading<T>();
     if (auto* boeing = std::get_if<io::RutherfordBoeing>(&format_)) {
-      reader_.require_memory(boeing->index_bytes() + io::Assembly<T>::bytes(header_) + other_bytes);
-      return boeing->read_coordinates<T>();
+      reader_.require_memory(boeing->index_bytes() + io::Assembly<T>::bytes(header_, kept) + other_bytes);
+      return boeing->read_coordinates<T>(kept);
     }
-    reader_.require_memory(io::Assembly<T>::bytes(header_) + other_bytes);
-    return std::get<io::MatrixMarket>(format_).read_coordinates<T>();
+    reader_.require_memory(io::Assembly<T>::bytes(header_, kept) + other_bytes);
+    return std::get<io::MatrixMarket>(format_).read_coordinates<T>(kept);
   }
 
  private:
@@ -112,9 +118,10 @@ bool MatrixFile::is_complex() const {
 }
 
 template <Scalar T>
-SparseMatrix<T> MatrixFile::read_sparse() {
-  if (!impl_->header().is_array) return impl_->read_coordinates<T>(0);
-  return to_sparse(impl_->read_array<T>(detail::sparse_bytes<T>(cols(), impl_->size())));
+SparseMatrix<T> MatrixFile::read_sparse(RowRange kept) {
+  detail::check_rows(kept);
+  if (!impl_->header().is_array) return impl_->read_coordinates<T>(0, kept);
+  return to_sparse(impl_->read_array<T>(detail::sparse_bytes<T>(cols(), impl_->size())), kept);
 }
 
 template <Scalar T>
@@ -123,8 +130,8 @@ DenseMatrix<T> MatrixFile::read_dense() {
   return to_dense(impl_->read_coordinates<T>(impl_->size() * sizeof(T)).view());
 }
 
-#define TESSERA_INSTANTIATE(T)                        \
-  template SparseMatrix<T> MatrixFile::read_sparse(); \
+#define TESSERA_INSTANTIATE(T)                                \
+  template SparseMatrix<T> MatrixFile::read_sparse(RowRange); \
   template DenseMatrix<T> MatrixFile::read_dense();
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 

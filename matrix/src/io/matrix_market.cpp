@@ -143,8 +143,8 @@ T MatrixMarket::parse_value(std::string_view rest) const {
 }
 
 template <Scalar T>
-SparseMatrix<T> MatrixMarket::read_coordinates() {
-  Assembly<T> assembly(reader_, header_);
+SparseMatrix<T> MatrixMarket::read_coordinates(RowRange kept) {
+  Assembly<T> assembly(reader_, header_, kept);
   for (Index k = 0; k < header_.listed; ++k) {
     std::string_view line = next_entry(k);
     const Index row = to_index(reader_, reader_.integer(take_word(line), "row index"), header_.rows, "row");
@@ -175,8 +175,8 @@ DenseMatrix<T> MatrixMarket::read_array() {
   return {header_.rows, header_.cols, std::move(values)};
 }
 
-#define TESSERA_INSTANTIATE(T)                               \
-  template SparseMatrix<T> MatrixMarket::read_coordinates(); \
+#define TESSERA_INSTANTIATE(T)                                       \
+  template SparseMatrix<T> MatrixMarket::read_coordinates(RowRange); \
   template DenseMatrix<T> MatrixMarket::read_array();
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 

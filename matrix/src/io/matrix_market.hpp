@@ -17,7 +17,7 @@ class MatrixMarket {
 
   const Header& header() const { return header_; }
   template <Scalar T>
-  SparseMatrix<T> read_coordinates();
+  SparseMatrix<T> read_coordinates(RowRange kept);
   template <Scalar T>
   DenseMatrix<T> read_array();
 

@@ -112,12 +112,12 @@ void RutherfordBoeing::read_to_end() {
 }
 
 template <Scalar T>
-SparseMatrix<T> RutherfordBoeing::read_coordinates() {
+SparseMatrix<T> RutherfordBoeing::read_coordinates(RowRange kept) {
   const std::vector<Index> starts = read_column_starts();
   const std::vector<Index32> rows = read_row_indices();
   FortranFields fields(reader_, value_format_, header_.listed * (header_.field == Field::complex ? 2 : 1),
                        "values");
-  Assembly<T> assembly(reader_, header_);
+  Assembly<T> assembly(reader_, header_, kept);
   for (Index j = 0; j < header_.cols; ++j) {
     for (Index k = starts[j]; k < starts[j + 1]; ++k) {
       T value = header_.field == Field::pattern ? 1 : fields.next_real<Real<T>>();
@@ -131,7 +131,7 @@ SparseMatrix<T> RutherfordBoeing::read_coordinates() {
   return assembly.finish();
 }
 
-#define TESSERA_INSTANTIATE(T) template SparseMatrix<T> RutherfordBoeing::read_coordinates();
+#define TESSERA_INSTANTIATE(T) template SparseMatrix<T> RutherfordBoeing::read_coordinates(RowRange);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 
 }  // namespace tessera::io

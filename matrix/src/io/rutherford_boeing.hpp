@@ -22,7 +22,7 @@ class RutherfordBoeing {
   /// The memory that the file's pointers and indices take while the values are read.
   double index_bytes() const;
   template <Scalar T>
-  SparseMatrix<T> read_coordinates();
+  SparseMatrix<T> read_coordinates(RowRange kept);
 
  private:
   std::string_view next_header_line();

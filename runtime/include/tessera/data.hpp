@@ -45,9 +45,13 @@ class TiledMatrix {
   TiledMatrix() = default;
 
   /// In the runtime's memory. Throws MemoryError if that would pass the runtime's limit.
-  TiledMatrix(Runtime& runtime, const Partition& rows, const Partition& cols, Fill fill = Fill::zeros)
+  /// With `owners`, each rank holds only its own tiles.
+  TiledMatrix(Runtime& runtime, const Partition& rows, const Partition& cols, const Owners& owners,
+              Fill fill = Fill::zeros)
       : storage_(runtime, {nullptr, rows.size(), cols.size(), rows.size(), sizeof(T)}, rows, cols,
-                 fill == Fill::zeros ? detail::Memory::zeroed : detail::Memory::uninitialized) {}
+                 fill == Fill::zeros ? detail::Memory::zeroed : detail::Memory::uninitialized, owners) {}
+  TiledMatrix(Runtime& runtime, const Partition& rows, const Partition& cols, Fill fill = Fill::zeros)
+      : TiledMatrix(runtime, rows, cols, Owners(), fill) {}
   TiledMatrix(Runtime& runtime, Index rows, Index cols, Index tile_rows, Index tile_cols,
               Fill fill = Fill::zeros)
       : TiledMatrix(runtime, Partition(rows, tile_rows), Partition(cols, tile_cols), fill) {}
@@ -77,10 +81,15 @@ class TiledMatrix {
   Tile<const T> tile(Index i, Index j) const { return Tile<const T>(storage_.tile(i, j)); }
 
   /// The entries in its own memory. Touch them only between a wait and the next task that uses them.
-  MatrixView<T> view() {
-    return {static_cast<T*>(storage_.whole().data), rows(), cols(), storage_.whole().stride};
-  }
-  MatrixView<const T> view() const { return const_cast<TiledMatrix*>(this)->view(); }
+  /// Throws InputError if each rank holds only its own tiles.
+  MatrixView<T> view() { return view_of(storage_.entries()); }
+  MatrixView<const T> view() const { return view_of(storage_.entries()); }
+  /// The same for one tile, if this rank holds it.
+  MatrixView<T> view(Index i, Index j) { return view_of(storage_.entries(i, j)); }
+  MatrixView<const T> view(Index i, Index j) const { return view_of(storage_.entries(i, j)); }
+  bool holds(Index i, Index j) const { return storage_.holds(i, j); }
+  /// A rank, or every_rank.
+  int owner(Index i, Index j) const { return storage_.owner(i, j); }
 
   /// Gives the matrix up without waiting: its memory is reused once its tasks have run.
   /// Over the caller's memory it has to wait, as the destructor does.
@@ -90,6 +99,10 @@ class TiledMatrix {
   const detail::Storage& storage() const { return storage_; }
 
  private:
+  static MatrixView<T> view_of(const detail::Buffer& buffer) {
+    return {static_cast<T*>(buffer.data), buffer.rows, buffer.cols, buffer.stride};
+  }
+
   detail::Storage storage_;
 };
 
@@ -142,6 +155,7 @@ class TiledRef {
  public:
   template <TiledOf<T> Data>
   TiledRef(Data& data) : storage_(&data.storage()) {}
+  explicit TiledRef(const detail::Storage& storage) : storage_(&storage) {}
 
   const detail::Storage& storage() const { return *storage_; }
 

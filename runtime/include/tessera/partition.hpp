@@ -4,6 +4,7 @@
 #include <limits>
 #include <vector>
 
+#include <tessera/ranks.hpp>
 #include <tessera/types.hpp>
 
 namespace tessera {
@@ -31,9 +32,16 @@ class Partition {
   Index extent(Index tile) const { return start(tile + 1) - start(tile); }
   Index tile_of(Index index) const;
 
+  /// The same cuts, with a rank for each tile. Data that is made with it has those owners, and is whole on
+  /// every rank after a wait. Throws InputError unless there are as many ranks as tiles.
+  Partition owned_by(std::vector<int> ranks) const;
+  Partition owned_by(int rank) const { return owned_by(std::vector(tiles(), rank)); }
+  int owner(Index tile) const { return owners_.empty() ? every_rank : owners_[tile]; }
+
   /// Cut wherever either is. They have one size.
   Partition refined_by(const Partition& other) const;
 
+  /// Of the cuts alone.
   bool operator==(const Partition& other) const;
 
  private:
@@ -41,6 +49,7 @@ class Partition {
   Index tile_size_ = untiled;
   /// Empty if the tiles have one size.
   std::vector<Index> bounds_;
+  std::vector<int> owners_;
 };
 
 }  // namespace tessera

@@ -113,6 +113,10 @@ class Profile {
   /// Reads the file. A missing one gives no entries; so does a damaged or foreign one, with a problem().
   Profile(std::filesystem::path path, Hardware hardware);
 
+  /// What its file would hold, and the profile of such a text, which has no file.
+  std::string text() const;
+  static Profile from_text(const std::string& text, Hardware hardware);
+
   const std::filesystem::path& path() const { return path_; }
   const Hardware& hardware() const { return hardware_; }
   const Entries& entries() const { return contents_.entries; }

@@ -40,6 +40,9 @@ struct RuntimeOptions {
   /// WorkerKind::core for each CPU worker. By default what the system says of the cores, if workers are
   /// pinned.
   std::vector<int> core_kinds{};
+  /// Whether the processes that mpirun started work together. By default they do, unless the program is
+  /// linked with MPI itself.
+  std::optional<bool> distributed{};
 };
 
 struct Gpu {
@@ -70,7 +73,11 @@ struct Machine {
   /// Memories that StarPU copies data between: the host's, each GPU's, and NUMA nodes if it is told to.
   int memory_nodes = 0;
   std::size_t memory_limit = 0;
+  /// Which of the processes that work together this is. All else here is about this one alone.
+  int rank = 0;
+  int ranks = 1;
   bool built_with_cuda = false;
+  bool built_with_mpi = false;
   std::string starpu_version;
   std::string blas;
 
@@ -94,6 +101,8 @@ struct TaskOptions {
   std::optional<Device> device{};
   /// It runs on this one of Machine::devices. Submitting it throws InputError if it cannot.
   std::optional<int> gpu{};
+  /// It runs on this rank, wherever its data are, unless it changes an Object.
+  std::optional<int> rank{};
   /// For a trace: what to call it, and the node of trace_tree that it works on.
   Label label{};
   Index node = -1;
@@ -131,6 +140,36 @@ class Runtime {
   static Runtime& shared();
 
   const Machine& machine() const;
+
+  /// Those of the machine; or 0 and 1, under OnThisRank.
+  int rank() const;
+  int ranks() const;
+  Traffic traffic() const;
+  /// Every rank calls it, and gets the values of `root`. It takes a plain value, or a vector or string of
+  /// them.
+  template <class T>
+  void broadcast(T& values, int root = 0) {
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      broadcast_bytes(std::as_writable_bytes(std::span(&values, 1)), root);
+    } else {
+      static_assert(std::is_trivially_copyable_v<typename T::value_type>);
+      std::size_t count = values.size();
+      broadcast(count, root);
+      values.resize(count);
+      broadcast_bytes(std::as_writable_bytes(std::span(values)), root);
+    }
+  }
+  /// Every rank calls it, and gets each rank's value.
+  template <class T>
+  std::vector<T> gather(const T& own) {
+    std::vector<T> all(ranks(), own);
+    for (int root = 0; root < ranks(); ++root) broadcast(all[root], root);
+    return all;
+  }
+  void broadcast_bytes(std::span<std::byte> bytes, int root);
+  /// Every rank calls it, before owners submit tasks of their own on the data under OnThisRank. It does not
+  /// wait.
+  void claim(std::span<const detail::DatumPointer> data, bool may_change);
 
   /// The calibrated costs. A file that cannot be used is logged as a warning, and leaves the built-in
   /// estimates.

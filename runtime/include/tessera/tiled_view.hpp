@@ -53,7 +53,13 @@ class TiledView {
   bool is_overwritten() const { return overwritten_; }
 
   /// The entries in host memory. Touch them only between a wait and the next task that uses them.
-  StridedView<T> view() const { return window_.view_of<T>(storage_->whole()); }
+  StridedView<T> view() const { return window_.view_of<T>(storage_->entries()); }
+  /// The rank that owns its first entry, or every_rank.
+  int owner() const {
+    if (!storage_->is_spread() || rows() == 0 || cols() == 0) return every_rank;
+    return storage_->owner(storage_->rows().tile_of(window_.rows.first),
+                           storage_->cols().tile_of(window_.cols.first));
+  }
 
   const detail::Storage& storage() const { return *storage_; }
   const detail::Window& window() const { return window_; }

@@ -71,6 +71,8 @@ class Blas {
   /// y ← alpha x + y
   void axpy(T alpha, Input x, Output y) const;
   void submit_axpy(Number alpha, TiledInput x, TiledOutput y) const;
+  /// Of vectors or matrices, which may differ in their tiles and owners.
+  void submit_copy(TiledInput source, TiledOutput target) const;
   /// x ← alpha x. A NaN stays one even if alpha is 0.
   void scal(T alpha, Output x) const;
   void submit_scal(Number alpha, TiledOutput x) const;

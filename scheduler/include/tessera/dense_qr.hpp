@@ -7,7 +7,8 @@
 
 namespace tessera {
 
-/// No size depends on the number of workers by default, and so neither does the rounding.
+/// No size depends on the number of workers by default, and so neither does the rounding. The number of ranks
+/// changes both.
 struct DenseQrOptions {
   /// The side of a tile. It is rounded up to whole cache lines.
   std::optional<Index> tile_size{};

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include <tessera/partition.hpp>
 #include <tessera/sparse_format.hpp>
 #include <tessera/work.hpp>
 
@@ -29,6 +30,10 @@ struct ProductOptions {
   /// Where products run if they can. By default the matrix is copied to the GPUs if the expected products
   /// repay that even with their vectors on the host, and the policy then places each task.
   std::optional<Device> device{};
+  /// The rows of each rank, in order; the last ranks may have none. A rank then needs to give only its own
+  /// entries, and `symmetry` must be as_given. By default all give the whole matrix and take equal parts of
+  /// its entries, unless it is too small to share.
+  std::optional<Partition> shares{};
 };
 
 /// What the planner expects of one format, on one worker.
@@ -40,6 +45,7 @@ struct FormatEstimate {
   double conversion_seconds = 0;
 };
 
+/// Among ranks the bytes and bands are those of all, and the rest is about this rank's own block.
 struct ProductSummary {
   SparseFormat format;
   /// As converted, not as estimated.

@@ -42,8 +42,11 @@ class SparseOperator {
   void submit_multiply(TiledRef<const T> X, TiledRef<T> Y, Operation operation = Operation::none) const {
     submit_multiply(T(1), X, T(0), Y, operation);
   }
-  /// The bands of rows, one for each task of a product.
+  /// The bands of rows, one for each task of a product, with their owners.
   const Partition& partition() const;
+  /// The same for a vector that it multiplies. Of one that is cut so, ranks send only the entries that others
+  /// need.
+  Partition col_partition() const;
 
   std::vector<T> row_sums() const;
   std::vector<Real<T>> absolute_row_sums() const;

@@ -13,6 +13,7 @@
 
 // Everything here throws InputError for a size mismatch, a NaN, an infinity or a bad option, and
 // MemoryError before it starts on a factorization that cannot fit. Calls return when their work is done.
+// Among several ranks the first does all of it, with its own arguments, and all get the results.
 
 namespace tessera {
 
@@ -125,7 +126,15 @@ class SparseQR {
 
  private:
   struct State;
+  struct Ranks;
+  /// Whether the call has yet to be handed to the first rank.
+  bool is_shared() const;
+  auto on_first_rank(const auto& call);
+
+  /// Null on all but the first rank.
   std::unique_ptr<State> state_;
+  /// Null with one rank.
+  std::unique_ptr<Ranks> ranks_;
 };
 
 }  // namespace tessera

@@ -6,6 +6,7 @@
 #include <tessera/generate.hpp>
 #include <tessera/io.hpp>
 #include <tessera/learning.hpp>
+#include <tessera/ranks.hpp>
 #include <tessera/recording.hpp>
 #include <tessera/runtime.hpp>
 #include <tessera/sparse_arrays.hpp>

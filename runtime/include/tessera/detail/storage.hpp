@@ -47,8 +47,10 @@ enum class Memory {
 class Storage {
  public:
   Storage() = default;
-  /// whole.data and whole.stride count only for the caller's memory.
-  Storage(Runtime& runtime, Buffer whole, Partition rows, Partition cols, Memory memory);
+  /// whole.data and whole.stride count only for the caller's memory. Tiles have the owners that are given, or
+  /// else those of the partitions. If they are given for the runtime's memory, it is in shares.
+  Storage(Runtime& runtime, Buffer whole, Partition rows, Partition cols, Memory memory,
+          const Owners& owners = {});
   /// One empty tile that stands for `object` and keeps it alive.
   Storage(Runtime& runtime, std::shared_ptr<void> object);
   Storage(Storage&& other) noexcept { swap(other); }
@@ -63,7 +65,19 @@ class Storage {
   /// waits. It must have been waited for.
   void seal() const;
 
+  /// Some rows of tiles, as a matrix that shares them and keeps nothing alive.
+  Storage slice(Index first_tile, Partition rows) const;
+
+  /// In shares, its address only tells it from other arrays.
   const Buffer& whole() const { return whole_; }
+  /// The same for one who will touch the entries. Throws InputError if it is in shares.
+  const Buffer& entries() const;
+  /// Throws InputError if this rank does not hold the tile.
+  const Buffer& entries(Index i, Index j) const;
+  /// Whether any tile has an owner.
+  bool is_spread() const { return is_spread_; }
+  int owner(Index i, Index j) const;
+  bool holds(Index i, Index j) const;
   const Partition& rows() const { return rows_; }
   const Partition& cols() const { return cols_; }
   /// Column by column.
@@ -73,6 +87,10 @@ class Storage {
  private:
   explicit Storage(Runtime& runtime);
   void swap(Storage& other) noexcept;
+  /// Column by column; empty if no tile has one.
+  std::vector<int> find_owners(const Partition& rows, const Partition& cols, const Owners& owners) const;
+  /// Returns the memory of this rank's tiles, if it is in shares.
+  std::byte* allocate(Buffer& whole, std::size_t own_bytes, Memory memory);
 
   std::shared_ptr<Engine> engine_;
   std::shared_ptr<std::byte> allocation_;
@@ -80,6 +98,9 @@ class Storage {
   Partition rows_;
   Partition cols_;
   bool in_regions_ = false;
+  bool is_spread_ = false;
+  /// Each rank has memory only for its own tiles, and they lie one after another.
+  bool in_shares_ = false;
   std::vector<DatumPointer> tiles_;
 };
 

@@ -75,6 +75,8 @@ class Task {
   /// Its place in the order of submission.
   std::uint64_t number = 0;
   bool brief = false;
+  /// Other ranks count on it, so its failure ends the job.
+  bool shared = false;
   std::stop_token stop;
   /// Null unless something needs its cost or its time.
   std::unique_ptr<Observation> observation;

@@ -1,0 +1,51 @@
+#include "scheduler/sparse_qr/first_rank.hpp"
+
+#include <fmt/core.h>
+
+namespace tessera::qr {
+
+void run_on_first_rank(Runtime& runtime, const std::function<void()>& job) {
+  enum class Outcome : std::uint8_t { done, bad_input, no_memory, cancelled, failed } outcome = Outcome::done;
+  std::string message;
+  if (runtime.rank() == 0) {
+    static std::once_flag said;
+    std::call_once(said, [&] {
+      fmt::print(stderr, "tessera: sparse QR runs on rank 0 alone, and the job has {} ranks\n",
+                 runtime.ranks());
+    });
+    try {
+      const OnThisRank alone;
+      job();
+    } catch (const std::exception& error) {
+      message = error.what();
+      outcome = dynamic_cast<const InputError*>(&error) != nullptr    ? Outcome::bad_input
+                : dynamic_cast<const MemoryError*>(&error) != nullptr ? Outcome::no_memory
+                : dynamic_cast<const Cancelled*>(&error) != nullptr   ? Outcome::cancelled
+                                                                      : Outcome::failed;
+    }
+  }
+  runtime.broadcast(outcome);
+  if (outcome == Outcome::done) return;
+  runtime.broadcast(message);
+  if (outcome == Outcome::bad_input) throw InputError(message);
+  if (outcome == Outcome::no_memory) throw MemoryError(message);
+  if (outcome == Outcome::cancelled) throw Cancelled();
+  throw Error(message);
+}
+
+void share(Runtime& runtime, QrSummary& summary) {
+  const auto share_all = [&](auto&... fields) { (runtime.broadcast(fields), ...); };
+  share_all(summary.rank, summary.rank_is_doubtful, summary.dependent_columns, summary.residual_norm,
+            summary.refinement_steps, summary.ordering, summary.tolerance, summary.transposed,
+            summary.singletons, summary.dense_rows, summary.fronts, summary.tiled_fronts,
+            summary.largest_tile, summary.subtree_tasks, summary.batches, summary.r_entries, summary.flops,
+            summary.planned_bytes, summary.least_bytes, summary.seconds, summary.predicted_seconds);
+}
+
+void share(Runtime& runtime, std::vector<bool>& flags) {
+  std::vector<char> bytes(flags.begin(), flags.end());
+  runtime.broadcast(bytes);
+  flags.assign(bytes.begin(), bytes.end());
+}
+
+}  // namespace tessera::qr

@@ -1,0 +1,20 @@
+tessera_test_program(rank_tests SOURCES graphs_test.cpp operations_test.cpp LIBRARIES tessera::tessera)
+
+add_executable(faulty_job faulty_job.cpp)
+target_link_libraries(faulty_job PRIVATE tessera::tessera)
+target_compile_options(faulty_job PRIVATE -O0)
+target_sources(command_tests PRIVATE job_test.cpp)
+add_dependencies(command_tests faulty_job example_conjugate_gradient)
+
+foreach(ranks 1 2 4)
+  set(launch mpirun --allow-run-as-root --oversubscribe --bind-to none -n ${ranks})
+  add_test(NAME ranks.${ranks} COMMAND ${launch} $<TARGET_FILE:rank_tests> --gtest_brief=1)
+  add_test(NAME ranks.${ranks}.check COMMAND ${launch} $<TARGET_FILE:tessera_command> check --type complex-float)
+  add_test(NAME ranks.${ranks}.correlation COMMAND ${launch} $<TARGET_FILE:tessera_command> check corr)
+  foreach(name cholesky conjugate_gradient pose_graph)
+    add_test(NAME ranks.${ranks}.${name} COMMAND ${launch} $<TARGET_FILE:example_${name}>)
+  endforeach()
+endforeach()
+
+get_directory_property(every_test TESTS)
+set_tests_properties(${every_test} PROPERTIES TIMEOUT 900 PROCESSORS 2)

@@ -1,0 +1,131 @@
+// Whole jobs, as mpirun starts them.
+
+#include <tessera/generate.hpp>
+#include <tessera/table.hpp>
+
+#include "support/command.hpp"
+
+namespace tessera::test {
+namespace {
+
+using testing::Not;
+
+class Job : public Command {
+ protected:
+  /// A job that hangs has the status 124.
+  Outcome launch(int ranks, const std::string& arguments, const std::string& program = "tessera") const {
+    return shell(
+        fmt::format("timeout 120 mpirun --allow-run-as-root --oversubscribe --bind-to none -n {} "
+                    "\"${{TESSERA%/*}}/{}\" {}",
+                    ranks, program, arguments));
+  }
+
+  static void expect_one_message(const Outcome& outcome, int status, const std::string& message) {
+    EXPECT_EQ(outcome.status, status) << outcome.err;
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+    EXPECT_EQ(outcome.err.find("tessera: "), outcome.err.rfind("tessera: ")) << outcome.err;
+  }
+
+  void expect_same_numbers(const std::vector<double>& found, const std::vector<double>& wanted) const {
+    EXPECT_FALSE(wanted.empty());
+    EXPECT_THAT(found, testing::Pointwise(testing::DoubleNear(1e-12), wanted));
+  }
+};
+
+TEST_F(Job, AKilledRankEndsIt) {
+  const Outcome outcome = launch(4, "killed", "faulty_job");
+  EXPECT_EQ(outcome.status, 128 + SIGKILL) << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("rank 3"));
+}
+
+TEST_F(Job, AnErrorOnOneRankEndsAllWithOneMessage) {
+  expect_one_message(launch(4, "task", "faulty_job"), 1,
+                     "rank 3: task 'pass' failed: the number is too large");
+  expect_one_message(launch(4, "thrown", "faulty_job"), 3, "rank 3: the disk is full");
+  expect_one_message(launch(2, "skipped", "faulty_job"), 1, "have not made the same calls");
+}
+
+TEST_F(Job, BadInputIsReportedOnce) {
+  write("bad.mtx", coordinate + "4 4 2\n1 1 1\n4 4 x\n");
+  expect_one_message(launch(4, "multiply bad.mtx"), 2, "bad.mtx:4");
+  expect_one_message(launch(2, "multiply A.mtx -o missing/y.mtx"), 2, "missing/y.mtx");
+  expect_one_message(launch(2, "bench gemm --no-such-option"), 2, "--no-such-option");
+  // Only the rank that has this row can know.
+  write("sum.mtx", coordinate + "4 4 2\n4 4 1e308\n4 4 1e308\n");
+  expect_one_message(launch(2, "multiply sum.mtx"), 2, "rank 1: sum.mtx:4");
+}
+
+TEST_F(Job, MultiplyGivesWhatOneProcessDoes) {
+  write_matrix(folder / "band.mtx", blocked_band<double>({301, 200, 3, 2, 30}));
+  write("lower.mtx", "%%MatrixMarket matrix coordinate real symmetric\n5 5 4\n1 1 1\n5 1 2\n4 2 3\n5 4 4\n");
+  for (const std::string input : {"band.mtx", "band.mtx --transpose", "lower.mtx", "A.mtx"}) {
+    const nlohmann::json alone = json("multiply -o x.mtx " + input);
+    const std::vector<double> wanted = solution();
+    for (const int ranks : {2, 4}) {
+      fs::remove(folder / "x.mtx");
+      const Outcome outcome = launch(ranks, "multiply --json -o x.mtx " + input);
+      ASSERT_EQ(outcome.status, 0) << outcome.err;
+      const auto report = nlohmann::json::parse(outcome.out);
+      EXPECT_EQ(report["ranks"], ranks);
+      EXPECT_EQ(report["entries"], alone["entries"]);
+      expect_same_numbers(solution(), wanted);
+    }
+  }
+}
+
+TEST_F(Job, CorrelateGivesWhatOneProcessDoes) {
+  const DenseMatrix<double> X = random_dense<double>(500, 3);
+  std::string table = "a,b,c\n";
+  for (Index i = 0; i < X.rows(); ++i)
+    table += fmt::format("{},{},{}\n", X(i, 0), X(i, 1), i % 7 == 0 ? "" : std::to_string(X(i, 2)));
+  write("table.csv", table);
+  const auto covariances = [&](int ranks) {
+    const Outcome outcome = launch(ranks, "correlate table.csv --block 40 --covariance c.csv --json");
+    EXPECT_EQ(nlohmann::json::parse(outcome.out)["ranks"], ranks) << outcome.err;
+    TableFile file(folder / "c.csv");
+    const auto rows = file.next_rows();
+    std::vector<double> values;
+    for (Index k = 0; k < 9; ++k) values.push_back(rows(k % 3, rows.cols() - 1 - k / 3));
+    fs::remove(folder / "c.csv");
+    return values;
+  };
+  const std::vector<double> wanted = covariances(1);
+  for (const int ranks : {2, 4}) expect_same_numbers(covariances(ranks), wanted);
+}
+
+TEST_F(Job, BenchChecksOperandsThatAreInShares) {
+  for (const std::string call :
+       {"gemm --n 300 --tile 64 --order-b row", "trsm --n 200 --tile 64", "qr --m 900 --n 40 --tile 16",
+        "lstsq --n 100 --tile 32", "corr --m 500 --n 40 --tile 16", "spmv --n 600000",
+        "spmv --n 3000 --matrix band --trans-a transpose --tile 700"}) {
+    const Outcome outcome = launch(4, "bench --iterations 2 " + call);
+    EXPECT_EQ(outcome.status, 0) << call << outcome.err;
+    EXPECT_EQ(std::ranges::count(outcome.out, '\n'), 2) << outcome.out;
+  }
+}
+
+TEST_F(Job, SolveRunsOnOneRankAndSaysSo) {
+  const Outcome outcome = launch(2, "solve A.mtx b.txt -o x.mtx");
+  expect_one_message(outcome, 0, "'solve' runs on rank 0 alone");
+  expect_same_numbers(solution(), {1, 2});
+  expect_one_message(launch(2, "", "example_least_squares"), 0, "sparse QR runs on rank 0 alone");
+  EXPECT_THAT(launch(2, "info").out, HasSubstr("2 (built with MPI)"));
+}
+
+TEST_F(Job, ASingleProcessNeverLoadsMpi) {
+  EXPECT_THAT(shell("LD_DEBUG=files \"$TESSERA\" info").err,
+              testing::AllOf(HasSubstr("libstarpu"), Not(HasSubstr("libmpi"))));
+}
+
+TEST_F(Job, TheTracesOfAllRanksMakeOnePage) {
+  ASSERT_EQ(launch(4, "bench gemm --n 256 --tile 64 --iterations 1 --cold 0 --trace run.json").status, 0);
+  const std::string summary = run("trace run.json -o run.html").out;
+  EXPECT_THAT(summary, testing::ContainsRegex("blas.gemm +64 "));
+  const std::string page = content_of(folder / "run.html");
+  for (const char* part : {"rank 3 cpu", "rank 0 to rank 1"}) EXPECT_THAT(page, HasSubstr(part));
+  fs::remove(folder / "run.rank2.json");
+  expect_refusal("trace run.json", "run.rank2.json");
+}
+
+}  // namespace
+}  // namespace tessera::test
