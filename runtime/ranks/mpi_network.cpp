@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <starpu_mpi.h>
 
 #include <atomic>
@@ -184,7 +185,11 @@ class MpiNetwork final : public Network {
   void finalize() override {
     if (started_mpi_) MPI_Finalize();
   }
-  void abort(int status) override { MPI_Abort(MPI_COMM_WORLD, status); }
+  void abort(int status) override {
+    // Open MPI 4 would add a paragraph that blames this rank.
+    if (void* const quiet = dlsym(RTLD_DEFAULT, "orte_execute_quiet")) *static_cast<bool*>(quiet) = true;
+    MPI_Abort(MPI_COMM_WORLD, status);
+  }
 
  private:
   bool started_mpi_;

@@ -17,19 +17,12 @@ Range entries_in(const SparsePattern& A, Index j, Range rows) {
   return {place(rows.begin), place(rows.end)};
 }
 
-template <class T>
-SparseMatrix<T> block_of(SparseView<T> A, Range rows, Index cols, auto column) {
-  std::vector<Index> starts(cols + 1);
-  for (Index j = 0; j < cols; ++j) starts[j + 1] = starts[j] + entries_in(A, column(j), rows).size();
-  std::vector<Index32> indices(starts.back());
-  std::vector<T> values(starts.back());
-  for (Index j = 0; j < cols; ++j) {
-    for (Index k = starts[j], from = entries_in(A, column(j), rows).begin; k < starts[j + 1]; ++k, ++from) {
-      indices[k] = static_cast<Index32>(A.row_indices[from] - rows.begin);
-      values[k] = A.values[from];
-    }
+std::vector<Index32> find_far_columns(const SparsePattern& A, Range rows, Range cols) {
+  std::vector<Index32> columns;
+  for (Index32 j = 0; j < A.cols; ++j) {
+    if ((j < cols.begin || j >= cols.end) && entries_in(A, j, rows).size() > 0) columns.push_back(j);
   }
-  return {rows.size(), cols, std::move(starts), std::move(indices), std::move(values)};
+  return columns;
 }
 
 }  // namespace
@@ -55,13 +48,29 @@ Partition balanced_shares(const SparsePattern& A, int ranks) {
 }
 
 template <class T>
-ShareBlocks<T>::ShareBlocks(SparseView<T> A, Range rows, Range cols)
-    : own(block_of(A, rows, cols.size(), [&](Index j) { return cols.begin + j; })) {
-  for (Index32 j = 0; j < A.cols; ++j) {
-    if ((j < cols.begin || j >= cols.end) && entries_in(A, j, rows).size() > 0) far_columns.push_back(j);
+Block<T>::Block(SparseView<T> A, Range rows, Index cols, const std::function<Index(Index)>& column)
+    : rows_(rows.size()), starts_(cols + 1) {
+  if (cols == 0) return;
+  const auto entries = [&](Index j) { return entries_in(A, column(j), rows); };
+  for (Index j = 0; j < cols; ++j) starts_[j + 1] = starts_[j] + entries(j).size();
+  const Range all{entries(0).begin, entries(cols - 1).end};
+  const bool lie_together = all.size() == starts_.back();
+  indices_.resize(starts_.back());
+  copy_.resize(lie_together ? 0 : starts_.back());
+  values_ = lie_together ? A.values.subspan(all.begin, all.size()) : copy_;
+  for (Index j = 0; j < cols; ++j) {
+    for (Index k = starts_[j], from = entries(j).begin; k < starts_[j + 1]; ++k, ++from) {
+      indices_[k] = static_cast<Index32>(A.row_indices[from] - rows.begin);
+      if (!lie_together) copy_[k] = A.values[from];
+    }
   }
-  far = block_of(A, rows, std::ssize(far_columns), [&](Index j) { return far_columns[j]; });
 }
+
+template <class T>
+ShareBlocks<T>::ShareBlocks(SparseView<T> A, Range rows, Range cols)
+    : far_columns(find_far_columns(A, rows, cols)),
+      own(A, rows, cols.size(), [&](Index j) { return cols.begin + j; }),
+      far(A, rows, std::ssize(far_columns), [&](Index j) { return far_columns[j]; }) {}
 
 template <class T>
 SparseMatrix<T> selection(std::span<const Index32> entries, Index first, Index size) {
@@ -71,6 +80,7 @@ SparseMatrix<T> selection(std::span<const Index32> entries, Index first, Index s
 }
 
 #define TESSERA_INSTANTIATE(T)    \
+  template class Block<T>;        \
   template struct ShareBlocks<T>; \
   template SparseMatrix<T> selection(std::span<const Index32>, Index, Index);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)

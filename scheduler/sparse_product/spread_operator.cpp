@@ -160,8 +160,8 @@ class SpreadOperator final : public Operator<T> {
   void convert(SparseView<T> given) {
     const int rank = runtime_.rank();
     const Range cols = share_of(col_shares_, rank);
-    const ShareBlocks<T> share(WholeMatrix<T>(runtime_, given, options_.symmetry).view(),
-                               share_of(row_shares_, rank), cols);
+    const WholeMatrix<T> whole(runtime_, given, options_.symmetry);
+    const ShareBlocks<T> share(whole.view(), share_of(row_shares_, rank), cols);
     std::vector<Index32> picked;
     std::vector<Link> links = find_links(share.far_columns, picked);
     Blocks blocks = convert(share, selection<T>(picked, cols.begin, cols.size()), links);
@@ -195,12 +195,12 @@ class SpreadOperator final : public Operator<T> {
     }
     blocks.own = std::make_unique<LocalOperator<T>>(runtime_, share.own.view(), options, bands);
 
+    const SparseView<T> far = share.far.view();
     // Single entries cost nothing for the rows that have none.
-    options.format = SparseFormat{.layout = share.far.entries() < 2 * share.far.rows() ? Layout::coordinates
-                                                                                       : Layout::blocks};
-    if (share.far.entries() > 0)
-      blocks.far =
-          std::make_unique<LocalOperator<T>>(runtime_, share.far.view(), options, blocks.own->partition());
+    options.format =
+        SparseFormat{.layout = far.entries() < 2 * far.rows ? Layout::coordinates : Layout::blocks};
+    if (far.entries() > 0)
+      blocks.far = std::make_unique<LocalOperator<T>>(runtime_, far, options, blocks.own->partition());
     if (picker.rows() == 0) return blocks;
     std::vector<Index> bounds = {0};
     for (const Link& link : links) {

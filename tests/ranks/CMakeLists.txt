@@ -4,7 +4,7 @@ add_executable(faulty_job faulty_job.cpp)
 target_link_libraries(faulty_job PRIVATE tessera::tessera)
 target_compile_options(faulty_job PRIVATE -O0)
 target_sources(command_tests PRIVATE job_test.cpp)
-add_dependencies(command_tests faulty_job example_conjugate_gradient)
+add_dependencies(command_tests faulty_job example_least_squares)
 
 foreach(ranks 1 2 4)
   set(launch mpirun --allow-run-as-root --oversubscribe --bind-to none -n ${ranks})

@@ -120,7 +120,7 @@ TEST_F(Job, ASingleProcessNeverLoadsMpi) {
 TEST_F(Job, TheTracesOfAllRanksMakeOnePage) {
   ASSERT_EQ(launch(4, "bench gemm --n 256 --tile 64 --iterations 1 --cold 0 --trace run.json").status, 0);
   const std::string summary = run("trace run.json -o run.html").out;
-  EXPECT_THAT(summary, testing::ContainsRegex("blas.gemm +64 "));
+  EXPECT_THAT(summary, testing::AllOf(HasSubstr("in 64 tasks"), HasSubstr("in 32 transfers")));
   const std::string page = content_of(folder / "run.html");
   for (const char* part : {"rank 3 cpu", "rank 0 to rank 1"}) EXPECT_THAT(page, HasSubstr(part));
   fs::remove(folder / "run.rank2.json");
