@@ -83,6 +83,7 @@ tessera_status tessera_runtime_create(const tessera_values* options, tessera_run
     read("profile", asked.profile);
     read("learn_costs", asked.learn_costs);
     read("reproducible", asked.reproducible);
+    read("distributed", asked.distributed);
     read.finish();
     const auto& started = create<std::shared_ptr<Runtime>>(place, std::make_shared<Runtime>(asked));
     const std::lock_guard lock(made.mutex);
@@ -98,6 +99,8 @@ tessera_status tessera_runtime_summary(tessera_runtime* runtime, tessera_values*
     Values summary;
     summary.set("threads", found.threads);
     summary.set("gpus", found.gpus);
+    summary.set("rank", found.rank);
+    summary.set("ranks", found.ranks);
     summary.set("policy", found.policy);
     summary.set("memory_limit", static_cast<double>(found.memory_limit));
     summary.set("profile", running->profile()->path().string());

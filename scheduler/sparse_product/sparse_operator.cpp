@@ -5,8 +5,8 @@
 
 namespace tessera {
 
-template <Scalar T>
-struct SparseOperator<T>::State {
+template <class T>
+struct detail::OperatorState {
   Index cols;
   std::unique_ptr<sparse::Operator<T>> matrix;
   T factor = 1;

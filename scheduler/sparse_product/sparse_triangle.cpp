@@ -45,8 +45,8 @@ Vector<T> diagonal_tiles(Runtime& runtime, SparseView<T> triangle, Index side, D
 
 }  // namespace
 
-template <Scalar T>
-struct SparseTriangle<T>::State {
+template <class T>
+struct detail::TriangleState {
   Runtime& runtime;
   bool lower;
   Vector<T> tiles;

@@ -33,6 +33,23 @@ void run_on_first_rank(Runtime& runtime, const std::function<void()>& job) {
   throw Error(message);
 }
 
+std::size_t digest_of(std::span<const std::byte> bytes, std::size_t so_far) {
+  if (bytes.empty()) return so_far;
+  return 31 * so_far +
+         std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+void check_same_bytes(Runtime& runtime, std::size_t digest) {
+  const std::vector<std::size_t> digests = runtime.gather(digest);
+  for (int rank = 1; rank < runtime.ranks(); ++rank) {
+    if (digests[rank] == 0 || digests[rank] == digests[0]) continue;
+    throw InputError(
+        fmt::format("ranks 0 and {} gave sparse QR different problems; to solve one on each, use OnThisRank "
+                    "or set TESSERA_DISTRIBUTED=0",
+                    rank));
+  }
+}
+
 void share(Runtime& runtime, QrSummary& summary) {
   const auto share_all = [&](auto&... fields) { (runtime.broadcast(fields), ...); };
   share_all(summary.rank, summary.rank_is_doubtful, summary.dependent_columns, summary.residual_norm,

@@ -9,6 +9,22 @@ namespace tessera::qr {
 /// Runs the job on the first rank. If it throws, all ranks do.
 void run_on_first_rank(Runtime& runtime, const std::function<void()>& job);
 
+/// Throws InputError on every rank if one gives other values than the first, and not none. Such a rank would
+/// take the answer to another problem for its own.
+void check_same_bytes(Runtime& runtime, std::size_t digest);
+std::size_t digest_of(std::span<const std::byte> bytes, std::size_t so_far = 0);
+
+template <class T>
+void check_same(Runtime& runtime, MatrixView<const T> B) {
+  std::size_t digest = 0;
+  for (Index j = 0; j < B.cols(); ++j) digest = digest_of(std::as_bytes(B.column(j)), digest);
+  check_same_bytes(runtime, digest);
+}
+template <class T>
+void check_same(Runtime& runtime, SparseView<T> A) {
+  check_same_bytes(runtime, digest_of(std::as_bytes(A.values), digest_of(std::as_bytes(A.row_indices))));
+}
+
 void share(Runtime& runtime, QrSummary& summary);
 void share(Runtime& runtime, std::vector<bool>& flags);
 template <class T>

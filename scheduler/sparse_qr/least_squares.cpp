@@ -37,8 +37,11 @@ template <Scalar T>
 LeastSquares<DenseMatrix<T>> least_squares(Runtime& runtime, SparseView<T> A,
                                            std::type_identity_t<MatrixView<const T>> B,
                                            const QrOptions& options) {
-  if (runtime.ranks() > 1)
+  if (runtime.ranks() > 1) {
+    qr::check_same(runtime, A);
+    qr::check_same(runtime, B);
     return qr::on_first_rank(runtime, [&] { return least_squares(runtime, A, B, options); });
+  }
   qr::check_matrix(A);
   qr::check_right_hand_sides(B, A.rows);
   qr::check_options(options, A);

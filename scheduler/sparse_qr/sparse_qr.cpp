@@ -81,9 +81,9 @@ void check_entry_count(double count, const qr::Caller& caller) {
 
 }  // namespace
 
-template <Scalar T>
-struct SparseQR<T>::State {
-  State(Runtime& runtime, SparseView<T> given, const QrOptions& asked)
+template <class T>
+struct detail::QrState {
+  QrState(Runtime& runtime, SparseView<T> given, const QrOptions& asked)
       : caller{runtime, asked.stop},
         options(asked),
         A(given),
@@ -170,7 +170,8 @@ bool SparseQR<T>::is_shared() const {
 }
 
 template <Scalar T>
-auto SparseQR<T>::on_first_rank(const auto& call) {
+auto SparseQR<T>::on_first_rank(const auto& call, const auto&... operands) {
+  (qr::check_same(ranks_->runtime, operands), ...);
   const auto share_summary = [&] {
     if (state_) ranks_->summary = state_->solver.summary();
     qr::share(ranks_->runtime, ranks_->summary);
@@ -193,7 +194,7 @@ SparseQR<T>::SparseQR(Runtime& runtime, SparseView<T> A, const QrOptions& option
     state_ = std::make_unique<State>(runtime, A, options);
   };
   if (runtime.ranks() > 1) ranks_ = std::make_unique<Ranks>(Ranks{runtime});
-  ranks_ ? on_first_rank(factorize) : factorize();
+  ranks_ ? on_first_rank(factorize, A) : factorize();
 }
 
 template <Scalar T>
@@ -205,7 +206,7 @@ SparseQR<T>::~SparseQR() = default;
 
 template <Scalar T>
 DenseMatrix<T> SparseQR<T>::solve(MatrixView<const T> B) {
-  if (is_shared()) return on_first_rank([&] { return solve(B); });
+  if (is_shared()) return on_first_rank([&] { return solve(B); }, B);
   qr::check_right_hand_sides(B, state_->A.rows());
   return state_->solver.solve(qr::stack(B, state_->A.cols(), state_->options.objective).view());
 }
@@ -218,14 +219,14 @@ std::vector<T> SparseQR<T>::solve(std::span<const T> b) {
 
 template <Scalar T>
 void SparseQR<T>::refactorize(std::span<const T> values, const Objective& change) {
-  if (is_shared()) return on_first_rank([&] { return refactorize(values, change); });
+  if (is_shared()) return on_first_rank([&] { return refactorize(values, change); }, as_column(values));
   qr::check_matrix<T>({state_->A.view(), values});
   state_->refactorize(values, change);
 }
 
 template <Scalar T>
 void SparseQR<T>::refactorize(SparseView<T> A, const Objective& change) {
-  if (is_shared()) return on_first_rank([&] { return refactorize(A, change); });
+  if (is_shared()) return on_first_rank([&] { return refactorize(A, change); }, A);
   qr::check_matrix(A);
   state_->refactorize(spread_values(A, state_->A.view()), change);
 }
@@ -329,7 +330,7 @@ std::vector<DenseMatrix<T>> SparseQR<T>::covariance_blocks(Index size) {
 
 template <Scalar T>
 DenseMatrix<Real<T>> SparseQR<T>::standard_errors(MatrixView<const T> X, MatrixView<const T> B) {
-  if (is_shared()) return on_first_rank([&] { return standard_errors(X, B); });
+  if (is_shared()) return on_first_rank([&] { return standard_errors(X, B); }, X, B);
   const SparseView<T> A = state_->A;
   const Objective& objective = state_->options.objective;
   qr::check_right_hand_sides(B, A.rows);
@@ -382,7 +383,7 @@ SparseMatrix<T> SparseQR<T>::permutation() {
 
 template <Scalar T>
 DenseMatrix<T> SparseQR<T>::multiply_q(Operation op, MatrixView<const T> X) {
-  if (is_shared()) return on_first_rank([&] { return multiply_q(op, X); });
+  if (is_shared()) return on_first_rank([&] { return multiply_q(op, X); }, X);
   if (!state_->options.keep_q) throw InputError("Q was not kept; set keep_q to multiply by it");
   qr::Factorization<T>& factors = state_->as_it_is();
   const Index rank = factors.summary().rank;
@@ -396,7 +397,7 @@ DenseMatrix<T> SparseQR<T>::multiply_q(Operation op, MatrixView<const T> X) {
 
 template <Scalar T>
 DenseMatrix<T> SparseQR<T>::solve_r(Operation op, MatrixView<const T> X) {
-  if (is_shared()) return on_first_rank([&] { return solve_r(op, X); });
+  if (is_shared()) return on_first_rank([&] { return solve_r(op, X); }, X);
   qr::Factorization<T>& factors = state_->as_it_is();
   qr::check_operand_of("R", X, factors.summary().rank);
   const std::vector<Index> order = factors.column_order();

@@ -3,8 +3,9 @@ tessera_test_program(rank_tests SOURCES graphs_test.cpp operations_test.cpp LIBR
 add_executable(faulty_job faulty_job.cpp)
 target_link_libraries(faulty_job PRIVATE tessera::tessera)
 target_compile_options(faulty_job PRIVATE -O0)
-target_sources(command_tests PRIVATE job_test.cpp)
-add_dependencies(command_tests faulty_job example_least_squares)
+tessera_test_program(job_tests SOURCES job_test.cpp LIBRARIES tessera_matrix nlohmann_json::nlohmann_json)
+add_dependencies(job_tests tessera_command faulty_job example_least_squares)
+add_test(NAME ranks.jobs COMMAND job_tests)
 
 foreach(ranks 1 2 4)
   set(launch mpirun --allow-run-as-root --oversubscribe --bind-to none -n ${ranks})
@@ -17,4 +18,4 @@ foreach(ranks 1 2 4)
 endforeach()
 
 get_directory_property(every_test TESTS)
-set_tests_properties(${every_test} PROPERTIES TIMEOUT 900 PROCESSORS 2)
+set_tests_properties(${every_test} PROPERTIES TIMEOUT 900)

@@ -166,6 +166,10 @@ TEST_F(AmongRanks, SparseQrRunsOnTheFirstAndAllGetItsAnswersAndErrors) {
   };
   const std::vector<double> found = answers();
   EXPECT_EQ(runtime.traffic().bytes, 0);
+  EXPECT_EQ(SparseQR(runtime, runtime.rank() == 0 ? A : SparseMatrix<double>()).rank(), 81);
+  const Matrix own = random_dense<double>(A.rows(), 1, runtime.rank());
+  EXPECT_THAT(refusal([&] { least_squares(runtime, A, own); }),
+              HasSubstr(runtime.ranks() > 1 ? "different problems" : "nothing"));
   const OnThisRank alone;
   EXPECT_EQ(found, answers());
 }

@@ -26,7 +26,7 @@ def runtime() -> Handle:
         _held = _held or _alive()
         if _held is None:
             started = Handle()
-            call("runtime_create", to_values(_options), started.place)
+            call("runtime_create", to_values({"distributed": False, **_options}), started.place)
             _held, _alive = started, weakref.ref(started)
         return _held
 

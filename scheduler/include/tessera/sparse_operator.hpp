@@ -12,6 +12,13 @@
 
 namespace tessera {
 
+namespace detail {
+template <class T>
+struct OperatorState;
+template <class T>
+struct TriangleState;
+}  // namespace detail
+
 /// A sparse matrix, converted to the format in which it multiplies fastest on this machine.
 template <Scalar T>
 class SparseOperator {
@@ -63,7 +70,7 @@ class SparseOperator {
   void update(SparseView<T> A);
 
  private:
-  struct State;
+  using State = detail::OperatorState<T>;
   std::unique_ptr<State> state_;
 };
 
@@ -89,7 +96,7 @@ class SparseTriangle {
   void submit_solve(TiledRef<T> X, Operation operation = Operation::none) const;
 
  private:
-  struct State;
+  using State = detail::TriangleState<T>;
   std::unique_ptr<State> state_;
 };
 

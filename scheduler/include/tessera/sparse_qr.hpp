@@ -13,7 +13,8 @@
 
 // Everything here throws InputError for a size mismatch, a NaN, an infinity or a bad option, and
 // MemoryError before it starts on a factorization that cannot fit. Calls return when their work is done.
-// Among several ranks the first does all of it, with its own arguments, and all get the results.
+// Among several ranks the first does all of it, and all get the results. The others give the same
+// matrices and values, or empty ones.
 
 namespace tessera {
 
@@ -58,6 +59,11 @@ Accuracy measure_accuracy(SparseView<T> A, MatrixView<const T> X, MatrixView<con
 
 /// Throws MemoryError if no matrix of this size can be factorized, however few its entries.
 void require_memory_for_qr(const Runtime& runtime, Index rows, Index cols);
+
+namespace detail {
+template <class T>
+struct QrState;
+}  // namespace detail
 
 /// The factors of a sparse matrix, kept for many solves and for refactorizing. It copies what it needs
 /// of the matrix. The runtime must be alive for every call but the destructor. One thread at a time.
@@ -125,11 +131,11 @@ class SparseQR {
   DenseMatrix<T> solve_r(Operation op, MatrixView<const T> X);
 
  private:
-  struct State;
+  using State = detail::QrState<T>;
   struct Ranks;
   /// Whether the call has yet to be handed to the first rank.
   bool is_shared() const;
-  auto on_first_rank(const auto& call);
+  auto on_first_rank(const auto& call, const auto&... operands);
 
   /// Null on all but the first rank.
   std::unique_ptr<State> state_;
