@@ -136,7 +136,7 @@ void Engine::post(Datum& datum, Network::Message message) {
   }
   message.done = [this, &datum, tracer, peer = message.peer, id = datum.writer](Clock::time_point began) {
     if (tracer != nullptr) {
-      tracer->transfer(fmt::format("rank {} to rank {}", peer, machine_.rank), datum.home.bytes(), began,
+      tracer->transfer(fmt::format("rank {} to {}", peer, machine_.rank), datum.home.bytes(), began,
                        Clock::now(), false, id);
     }
     const bool watched = let_go(datum);

@@ -122,7 +122,7 @@ TEST_F(Job, TheTracesOfAllRanksMakeOnePage) {
   const std::string summary = run("trace run.json -o run.html").out;
   EXPECT_THAT(summary, testing::AllOf(HasSubstr("in 64 tasks"), HasSubstr("in 32 transfers")));
   const std::string page = content_of(folder / "run.html");
-  for (const char* part : {"rank 3 cpu", "rank 0 to rank 1"}) EXPECT_THAT(page, HasSubstr(part));
+  for (const char* part : {"rank 3 cpu", "rank 0 to 1"}) EXPECT_THAT(page, HasSubstr(part));
   fs::remove(folder / "run.rank2.json");
   expect_refusal("trace run.json", "run.rank2.json");
 }
