@@ -9,7 +9,9 @@ if(NOT TESSERA_TESTS AND NOT TESSERA_BENCHMARKS)
 endif()
 # The Python package as pip would install it, but made of links.
 set(package ${PROJECT_BINARY_DIR}/python/tessera)
-file(GLOB modules CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bindings/python/tessera/*.py)
+# With CONFIGURE_DEPENDS on the glob, `ninja -n` could never say that there is nothing to do.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS python/tessera/__init__.py)
+file(GLOB modules ${PROJECT_SOURCE_DIR}/bindings/python/tessera/*.py)
 file(MAKE_DIRECTORY ${package}/native)
 foreach(module IN LISTS modules)
   cmake_path(GET module FILENAME name)

@@ -101,6 +101,7 @@ class SpreadOperator final : public Operator<T> {
   Partition col_partition() const override { return col_partition_; }
 
   void run(Operation operation, T alpha, StridedView<const T> X, T beta, StridedView<T> Y) const override {
+    require_every_rank();
     if (Y.cols() == 0) return;
     const bool plain = operation == Operation::none;
     const auto has_gaps = [](StridedView<const T> view) {
@@ -115,6 +116,7 @@ class SpreadOperator final : public Operator<T> {
   }
 
   void submit(Operation operation, T alpha, Operand X, T beta, Operand Y) const override {
+    require_every_rank();
     if (Y.cols().size() == 0) return;
     const bool plain = operation == Operation::none;
     const dense::BlasGraph<T> blas(runtime_, {.device = options_.device});
@@ -135,6 +137,7 @@ class SpreadOperator final : public Operator<T> {
   }
 
   std::vector<Real<T>> absolute_row_sums() const override {
+    require_every_rank();
     std::vector<Real<T>> own, all;
     {
       const OnThisRank alone;
@@ -147,7 +150,10 @@ class SpreadOperator final : public Operator<T> {
     return all;
   }
 
-  void update(SparseView<T> A) override { convert(A); }
+  void update(SparseView<T> A) override {
+    require_every_rank();
+    convert(A);
+  }
 
  private:
   /// This rank's matrices. Those that would be empty are null, except its own.
@@ -156,6 +162,11 @@ class SpreadOperator final : public Operator<T> {
     std::unique_ptr<LocalOperator<T>> far;
     std::unique_ptr<LocalOperator<T>> picker;
   };
+
+  void require_every_rank() const {
+    if (runtime_.ranks() == 1)
+      throw InputError("this sparse operator is shared among the ranks, so one cannot use it alone");
+  }
 
   void convert(SparseView<T> given) {
     const int rank = runtime_.rank();

@@ -148,6 +148,17 @@ TEST_F(AmongRanks, SparseProductsOfAWholeMatrixAndItsUpdates) {
   }
 }
 
+TEST_F(AmongRanks, OneRankAloneCannotUseASharedOperator) {
+  const SparseMatrix<double> stencil = stencil_matrix<double>(std::array<Index, 2>{160, 160});
+  SparseOperator A(runtime, stencil);
+  Matrix X(A.rows(), 1), Y = X;
+  const char* const answer = runtime.ranks() > 1 ? "shared among the ranks" : "nothing";
+  const OnThisRank alone;
+  EXPECT_THAT(refusal([&] { A.multiply(X, Y); }), HasSubstr(answer));
+  EXPECT_THAT(refusal([&] { A.update(stencil.view()); }), HasSubstr(answer));
+  EXPECT_THAT(refusal([&] { static_cast<void>(A.infinity_norm()); }), HasSubstr(answer));
+}
+
 TEST_F(AmongRanks, SparseQrRunsOnTheFirstAndAllGetItsAnswersAndErrors) {
   const SparseMatrix<double> A = grid_problem<double>(std::array<Index, 2>{9, 9});
   const Matrix B = random_dense<double>(A.rows(), 2);
