@@ -125,7 +125,7 @@ Runtime::~Runtime() {
     return;
   }
   // Destroying it would wait for threads that this process does not have.
-  [[maybe_unused]] static const auto* const kept = new std::shared_ptr(std::move(engine_));
+  [[maybe_unused]] static const auto* const kept = new (std::nothrow) std::shared_ptr(std::move(engine_));
 }
 
 Runtime& Runtime::shared() {

@@ -64,7 +64,7 @@ Opaque*& cleared(Opaque** place) {
 template <class Value, class Opaque, class... Arguments>
 Value& create(Opaque*& place, Arguments&&... arguments) {
   auto* const made = new Held<Value>(std::forward<Arguments>(arguments)...);
-  place = static_cast<Opaque*>(static_cast<void*>(static_cast<Handle*>(made)));
+  place = reinterpret_cast<Opaque*>(static_cast<Handle*>(made));
   return made->value;
 }
 

@@ -66,7 +66,7 @@ class BlockProduct {
   void take_in(Index i, const Row& row) {
     TESSERA_UNROLL for (int r = 0; r < block_size; ++r) {
       TESSERA_UNROLL for (int k = 0; k < vectors; ++k) W_[r].at[k] =
-          W_[r].at[k].plus_conjugate(V(i)[r], row.at[k]);
+          W_[r].at[k].plus_conjugate(row_of_v(i)[r], row.at[k]);
     }
   }
   void take_in(Rows<T> C, Index first) {
@@ -102,7 +102,8 @@ class BlockProduct {
   Row update(Index i, T* target) const {
     Row row = Row::load(target);
     TESSERA_UNROLL for (int r = 0; r < block_size; ++r) {
-      TESSERA_UNROLL for (int k = 0; k < vectors; ++k) row.at[k] = row.at[k].minus(V(i)[r], W_[r].at[k]);
+      TESSERA_UNROLL for (int k = 0; k < vectors; ++k) row.at[k] =
+          row.at[k].minus(row_of_v(i)[r], W_[r].at[k]);
     }
     row.store(target);
     return row;
@@ -112,7 +113,7 @@ class BlockProduct {
   }
 
  private:
-  const T* V(Index i) const { return block_ + (block_size + i - begin) * block_size; }
+  const T* row_of_v(Index i) const { return block_ + (block_size + i - begin) * block_size; }
 
   const T* block_;
   Rows<T> head_;

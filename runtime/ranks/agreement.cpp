@@ -22,11 +22,13 @@ Allowance share_of_machine(Job& job, Allowance allowance) {
   } own{.first_processor = allowance.processors.front()};
   gethostname(own.host.data(), own.host.size() - 1);
 
-  Index neighbours = 0, sharers = 0, place = 0;
-  for (int rank = 0; const Seat& seat : job.all_gather(own)) {
-    if (rank++ == job.rank()) place = sharers;
-    neighbours += seat.host == own.host ? 1 : 0;
-    sharers += seat.host == own.host && seat.first_processor == own.first_processor ? 1 : 0;
+  Index neighbours = 1, sharers = 1, place = 0;
+  for (int rank = -1; const Seat& seat : job.all_gather(own)) {
+    if (++rank == job.rank() || seat.host != own.host) continue;
+    ++neighbours;
+    if (seat.first_processor != own.first_processor) continue;
+    ++sharers;
+    if (rank < job.rank()) ++place;
   }
   allowance.memory /= neighbours;
   const Index count = std::ssize(allowance.processors), first = place * count / sharers;

@@ -108,7 +108,8 @@ TYPED_TEST(EveryInstructionSet, ProductsOfRowsMatchPlainLoops) {
       for (Index k = 0; k < Index{width} * height; ++k) {
         T sum = Y(k % width, k / width);
         for (Index i = 0; i < count; ++i) sum -= R(i, k / width) * X(k % width, i);
-        ASSERT_LE(std::abs(result(k % width, k / width) - sum), this->tolerance * (1 + count / 40))
+        const Index slack = 1 + count / 40;
+        ASSERT_LE(std::abs(result(k % width, k / width) - sum), this->tolerance * slack)
             << kernel.instruction_set;
       }
     }

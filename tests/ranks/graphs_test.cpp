@@ -48,8 +48,8 @@ TEST_F(OwnGraph, RandomTasksGiveWhatASequentialProgramDoes) {
   std::vector<unsigned> values(tiles * length);
   std::iota(values.begin(), values.end(), 1);
   std::vector<unsigned> wanted = values;
-  std::vector<int> owners;
-  for (Index i = 0; i < tiles; ++i) owners.push_back(i % 4 == 3 ? every_rank : static_cast<int>(i % ranks));
+  std::vector<int> owners(tiles);
+  for (Index i = 0; i < tiles; ++i) owners[i] = i % 4 == 3 ? every_rank : static_cast<int>(i % ranks);
   Vector<unsigned> data(runtime, values, Partition(tiles * length, length).owned_by(owners));
 
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): all ranks must draw alike
@@ -84,7 +84,7 @@ TEST_F(OwnGraph, AReductionReachesEveryRank) {
 TEST_F(OwnGraph, ARankHoldsOnlyItsShareAndGetsEachOtherTileOnce) {
   const std::size_t before = runtime.memory_left();
   TiledMatrix<double> A(runtime, Partition(1024, 256), Partition(1024, 256), block_cyclic(runtime));
-  EXPECT_NEAR(before - runtime.memory_left(), 8 * 1024 * 1024 / ranks, 1e5);
+  EXPECT_NEAR(before - runtime.memory_left(), 8.0 * 1024 * 1024 / ranks, 1e5);
   EXPECT_EQ(A.holds(3, 0), A.owner(3, 0) == runtime.rank() || ranks == 1);
   if (ranks == 1) return;
   EXPECT_THAT(refusal([&] { A.view(); }), HasSubstr("only its own tiles"));

@@ -84,8 +84,8 @@ TEST_F(Job, CorrelateGivesWhatOneProcessDoes) {
     EXPECT_EQ(nlohmann::json::parse(outcome.out)["ranks"], ranks) << outcome.err;
     TableFile file(folder / "c.csv");
     const auto rows = file.next_rows();
-    std::vector<double> values;
-    for (Index k = 0; k < 9; ++k) values.push_back(rows(k % 3, rows.cols() - 1 - k / 3));
+    std::vector<double> values(9);
+    for (Index k = 0; k < 9; ++k) values[k] = rows(k % 3, rows.cols() - 1 - k / 3);
     fs::remove(folder / "c.csv");
     return values;
   };

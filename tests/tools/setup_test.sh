@@ -19,7 +19,7 @@ touch starpu/src/{drivers/cuda/driver_cuda.c,core/perfmodel/perfmodel{,_bus}.c}
 printf 'all install install-data-am:\n\t@true\n' | tee starpu/Makefile >starpu/src/Makefile
 program starpu/configure "echo run >>'$work/runs'; mkdir -p \"\${1#--prefix=}\"; test -e '$work/may-finish'"
 tar -czf starpu.tar.gz starpu
-export TESSERA_CACHE=$work/cache TESSERA_STARPU_TARBALL=$work/starpu.tar.gz TESSERA_STARPU_PREFIX= TESSERA_MPI=OFF
+export TESSERA_CACHE=$work/cache TESSERA_STARPU_TARBALL=$work/starpu.tar.gz TESSERA_STARPU_PREFIX='' TESSERA_MPI=OFF
 if in_set_up 'install_starpu OFF'; then exit 1; fi
 expect "StarPU did not build"
 touch may-finish

@@ -69,7 +69,7 @@ class SparseQR : public Eigen::SparseSolverBase<SparseQR<Matrix, IgnoredOrdering
     template <class Other>
     Eigen::Matrix<Scalar, Eigen::Dynamic, Other::ColsAtCompileTime> operator*(
         const Eigen::EigenBase<Other>& other) const {
-      const Dense<Scalar> X = other.derived();
+      const Dense<Scalar>& X = other.derived();  // Anything else becomes a temporary one.
       const bool is_padded =
           operation_ == Operation::none && X.rows() > cols() && X.bottomRows(X.rows() - cols()).isZero(0);
       return map(owner_.factors().multiply_q(operation_,
