@@ -15,7 +15,7 @@ in_set_up() { bash -c 'source "$0/packages.sh"; source "$0/starpu.sh"; '"$1" "$l
 
 # A build that dies halfway is started again, and a finished one is not.
 mkdir -p starpu/src/{drivers/cuda,core/perfmodel}
-touch starpu/src/{drivers/cuda/driver_cuda.c,core/perfmodel/perfmodel{,_bus}.c}
+touch starpu/src/{drivers/cuda/driver_cuda.c,core/topology.c,core/perfmodel/perfmodel{,_bus}.c}
 printf 'all install install-data-am:\n\t@true\n' | tee starpu/Makefile >starpu/src/Makefile
 program starpu/configure "echo run >>'$work/runs'; mkdir -p \"\${1#--prefix=}\"; test -e '$work/may-finish'"
 tar -czf starpu.tar.gz starpu

@@ -18,12 +18,14 @@ STARPU_OPTIONS=(
 # Changes to its source, for sed. CUDA 13 dropped cudaDeviceProp::computeMode, and the attribute exists in
 # every version. A warning about a folder under the prefix ignores STARPU_SILENT, and shows in a moved copy.
 # Its own measurement of the bus resets devices. A transfer that failed would be polled for ever.
+# Only GPUs need hwloc's list of PCI devices, which is slow to make and leaks.
 STARPU_EDITS=(
+  -e 's/^\thwloc_topology_set_io_types_filter(.*;$/#ifdef STARPU_USE_CUDA\n&\n#endif/'
   -e 's/^\tcudaDeviceReset();$//'
   -e 's/^\tsuccess = (cures == cudaSuccess);$/success = cures != cudaErrorNotReady; if (success \&\& cures) starpu_cuda_report_error("transfer", __FILE__, __LINE__, cures);/'
   -e 's/props\[devid\]\.computeMode/({ int mode = 0; cudaDeviceGetAttribute(\&mode, cudaDevAttrComputeMode, devid); mode; })/'
   -e 's/_STARPU_MSG("Warning: directory <%s> as set %s does not/_STARPU_DISP("Warning: directory <%s> as set %s does not/'
-  src/drivers/cuda/driver_cuda.c src/core/perfmodel/perfmodel.c src/core/perfmodel/perfmodel_bus.c
+  src/core/topology.c src/drivers/cuda/driver_cuda.c src/core/perfmodel/perfmodel.c src/core/perfmodel/perfmodel_bus.c
 )
 
 # StarPU-MPI polls without a pause. This lets Tessera give the core back to the workers between polls.
