@@ -24,7 +24,7 @@ packages_for() {
     node) command -v node >/dev/null && command -v npm >/dev/null || echo nodejs npm ;;
     browser) [[ -n ${CHROMIUM:-} ]] || command -v chromium >/dev/null || echo chromium ;;
     sanitizers) echo git jq clang-22 llvm-22 libclang-rt-22-dev ;;
-    bundle) echo patchelf ;;
+    bundle) echo patchelf xz-utils ;;
     simulator) echo libboost-context-dev ;;
     *) die "unknown job '$1'" ;;
   esac
