@@ -51,20 +51,45 @@ class Arguments {
 
   /// A column-major copy.
   StridedView<const T> copy(StridedView<const T> A, bool conjugated = false) {
-    const StridedView<T> target = MatrixView<T>(temporary(A.rows() * A.cols()), A.rows(), A.cols());
+    const StridedView<T> target = temporary_like(A);
     copy_entries(worker_, {.conjugated = conjugated}, A, {}, target);
     return target;
   }
 
-  /// cuBLAS takes both scalars from one side, so a host value follows the other to the device.
-  void call(Call<T> call, const Value<T>& alpha, const Value<T>* beta = nullptr) {
+  /// cuBLAS takes both scalars from one side, so a host value follows the other to the device. There it reads
+  /// the factors even if alpha is 0, so for that case beta times the output is set aside and put back.
+  void call(Call<T> call, StridedView<T> output, const Value<T>& alpha, const Value<T>* beta = nullptr) {
     call.scalars_on_device = alpha.data != nullptr || (beta != nullptr && beta->data != nullptr);
     call.alpha = address(alpha, call.scalars_on_device);
     if (beta != nullptr) call.beta = address(*beta, call.scalars_on_device);
+    if constexpr (Worker::is_gpu) {
+      if (alpha.data != nullptr) {
+        Scaling part;
+        if (call.routine == Routine::syrk || call.routine == Routine::syr2k)
+          (call.triangle == Triangle::lower ? part.first_diagonal : part.last_diagonal) = 0;
+        const auto if_zero = [&](const Value<T>& factor, StridedView<const T> source, StridedView<T> target) {
+          worker_.launch(Pieces{output.rows()}.blocks(output.cols()),
+                         IfZeroKernel<cuda::Number<T>>{coefficient_of(alpha), part, coefficient_of(factor),
+                                                       entries_of(source), entries_of(target)});
+        };
+        if (beta == nullptr) {
+          worker_.call(call);
+          return if_zero({T{0}}, output, output);
+        }
+        const StridedView<T> aside = temporary_like(output);
+        if_zero(*beta, output, aside);
+        worker_.call(call);
+        return if_zero({T{1}}, aside, output);
+      }
+    }
     worker_.call(call);
   }
 
  private:
+  StridedView<T> temporary_like(StridedView<const T> A) {
+    return MatrixView<T>(temporary(A.rows() * A.cols()), A.rows(), A.cols());
+  }
+
   const T* address(const Value<T>& value, bool on_device) {
     if (value.data != nullptr) return value.data;
     if (!Worker::is_gpu || !on_device) return &value.host;

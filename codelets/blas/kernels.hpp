@@ -35,6 +35,47 @@ struct ScaleKernel {
   }
 };
 
+/// target ← factor source on some diagonals, but only if alpha is 0. A factor of 0 leaves the source unread.
+template <class N>
+struct IfZeroKernel {
+  using Element = N;
+  Coefficient<N> alpha;
+  Scaling scaling;
+  Coefficient<N> factor;
+  Entries<const N> source;
+  Entries<N> target;
+
+  template <class Block>
+  TESSERA_DEVICE void operator()(Block& block) const {
+    if (!(alpha.get() == N{})) return;
+    const Pieces pieces{target.rows};
+    const Index j = pieces.column(block);
+    const N by = factor.get();
+    const bool copies = by == cuda::from_real<N>(RealOf<N>{1});
+    pieces.for_each_row(block, [&](Index i) {
+      if (i - j < scaling.first_diagonal || i - j > scaling.last_diagonal) return;
+      target(i, j) = by == N{} ? N{} : copies ? source(i, j) : source(i, j) * by;
+    });
+  }
+};
+
+template <class N>
+struct AxpyKernel {
+  using Element = N;
+  Coefficient<N> alpha;
+  Entries<const N> x;
+  Entries<N> y;
+
+  template <class Block>
+  TESSERA_DEVICE void operator()(Block& block) const {
+    const N by = alpha.get();
+    if (by == N{}) return;
+    const Pieces pieces{y.rows};
+    const Index j = pieces.column(block);
+    pieces.for_each_row(block, [&](Index i) { y(i, j) = y(i, j) + by * x(i, j); });
+  }
+};
+
 /// A block takes `height` rows, eight columns at a time, so a transposing copy uses whole cache lines.
 template <class N>
 struct CopyKernel {

@@ -42,7 +42,7 @@ struct Gemm {
                .a = with.factor(A, conjugates.a),
                .b = with.factor(B, conjugates.b),
                .c = with.matrix(C)},
-              alpha, &beta);
+              C, alpha, &beta);
   }
 };
 
@@ -66,7 +66,7 @@ struct Gemv {
                .a = with.factor(A, conjugates.a),
                .b = with.vector(x),
                .c = with.vector(y)},
-              alpha, &beta);
+              y, alpha, &beta);
   }
 };
 
@@ -89,7 +89,7 @@ struct Symv {
                .a = with.factor(A),
                .b = with.vector(x),
                .c = with.vector(y)},
-              alpha, &beta);
+              y, alpha, &beta);
   }
 };
 
@@ -104,14 +104,15 @@ void update_symmetric(Worker worker, Triangle triangle, Value<T> alpha, StridedV
     StridedView<const T>& by_rows = A.is_column_major() ? B : A;
     by_rows = with.copy(by_rows);
   }
+  const StridedView<T> stored = C.is_column_major() ? C : C.transposed();
   with.call({.routine = has_b ? Routine::syr2k : Routine::syrk,
              .triangle = as_stored(triangle, C),
              .n = with.size(C.rows()),
              .k = with.size(A.cols()),
              .a = with.factor(A),
              .b = has_b ? with.factor(B) : Array<const T>(),
-             .c = with.matrix(C.is_column_major() ? C : C.transposed())},
-            alpha, &beta);
+             .c = with.matrix(stored)},
+            stored, alpha, &beta);
 }
 
 template <class T>
@@ -162,7 +163,7 @@ struct WithTriangle {
                .n = with.size(B.cols()),
                .a = with.factor(A, shape.conjugated),
                .c = with.matrix(B)},
-              alpha);
+              B, alpha);
   }
 };
 

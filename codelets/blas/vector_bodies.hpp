@@ -43,12 +43,18 @@ struct Axpy {
   }
   template <class Worker>
   static void run(Worker worker, Value<T> alpha, StridedView<const T> x, StridedView<T> y) {
-    Arguments<T, Worker> with(worker);
-    with.call({.routine = Routine::axpy,
-               .n = with.size(x.rows() * x.cols()),
-               .a = with.vector(x),
-               .c = with.vector(y)},
-              alpha);
+    if constexpr (Worker::is_gpu) {
+      // cuBLAS does not promise to leave x unread if an alpha on the device is 0.
+      worker.launch(Pieces{y.rows()}.blocks(y.cols()),
+                    AxpyKernel<cuda::Number<T>>{coefficient_of(alpha), entries_of(x), entries_of(y)});
+    } else {
+      using With = Arguments<T, Worker>;
+      worker.call(Call<T>{.routine = Routine::axpy,
+                          .n = With::size(x.rows() * x.cols()),
+                          .a = With::vector(x),
+                          .c = With::vector(y),
+                          .alpha = alpha.data != nullptr ? alpha.data : &alpha.host});
+    }
   }
 };
 

@@ -118,6 +118,9 @@ class Call {
           }
           call.alpha = on_host && alpha != nullptr ? values.data() : scalars[0];
           call.beta = on_host && beta != nullptr ? &values[1] : scalars[1];
+          // An alpha of 0 on the device does not keep cuBLAS from reading the factors.
+          const T tiny = std::numeric_limits<Real<T>>::min();
+          if (!on_host && alpha != nullptr && *call.alpha == T{0}) call.alpha = &tiny;
           blas::call_openblas(call);
         });
     return status == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;

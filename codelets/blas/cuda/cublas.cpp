@@ -68,8 +68,8 @@ cublasStatus_t dispatch(cublasHandle_t handle, const Call<T>& call) {
     case Routine::trsm:
       return TESSERA_CUBLAS(trsm)(handle, flag(call.side), flag(call.triangle), flag(call.a.form),
                                   flag(call.diagonal), call.m, call.n, alpha, a, lda, c, ldc);
-    case Routine::axpy:
-      return TESSERA_CUBLAS(axpy)(handle, call.n, alpha, a, lda, c, ldc);
+    case Routine::axpy:  // That is a kernel of our own.
+      break;
     case Routine::dot:
       return (call.a.form == Form::plain ? for_type<T>(cublasSdot, cublasDdot, cublasCdotu, cublasZdotu)
                                          : for_type<T>(cublasSdot, cublasDdot, cublasCdotc, cublasZdotc))(

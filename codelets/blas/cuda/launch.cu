@@ -1,11 +1,13 @@
 #include "blas/kernels.hpp"
 #include "cuda/launch.cuh"
 
-#define TESSERA_INSTANTIATE(T)                       \
-  TESSERA_LAUNCH(blas::ScaleKernel<cuda::Number<T>>) \
-  TESSERA_LAUNCH(blas::CopyKernel<cuda::Number<T>>)  \
-  TESSERA_LAUNCH(blas::FoldKernel<cuda::Number<T>>)  \
-  TESSERA_LAUNCH(blas::RotgKernel<cuda::Number<T>>)  \
+#define TESSERA_INSTANTIATE(T)                        \
+  TESSERA_LAUNCH(blas::IfZeroKernel<cuda::Number<T>>) \
+  TESSERA_LAUNCH(blas::AxpyKernel<cuda::Number<T>>)   \
+  TESSERA_LAUNCH(blas::ScaleKernel<cuda::Number<T>>)  \
+  TESSERA_LAUNCH(blas::CopyKernel<cuda::Number<T>>)   \
+  TESSERA_LAUNCH(blas::FoldKernel<cuda::Number<T>>)   \
+  TESSERA_LAUNCH(blas::RotgKernel<cuda::Number<T>>)   \
   TESSERA_LAUNCH(blas::RotKernel<cuda::Number<T>>)
 
 namespace tessera {
