@@ -42,11 +42,11 @@ CodeletInfo info(const char* name) {
       {"qr.invert_fronts", {9e-7, 3.5e-11, 2e-10, {2e-7}}},
       {"qr.run_step", {1e-6, 0, 0, {1e-9}}},
   };
-  // Guesses for a data-centre GPU, from the launches and the calls that each makes.
+  // From a calibration of an H100.
   static const std::map<std::string_view, CostLaw> cuda_estimates = {
-      {"qr.factorize_batch", {30e-6, 1 / 4e12, 1 / 2e12, {35e-6, 15e-9, 3e-9}}},
-      {"qr.factorize_panel", {15e-6, 1 / 8e12, 1 / 1e12, {0, 0, 0, 0, 4e-6, 80e-6}}},
-      {"qr.apply_reflectors", {15e-6, 1 / 25e12, 1 / 1e12, {0, 0, 0, 0, 0.2e-6, 60e-6}}},
+      {"qr.factorize_batch", {30e-6, 1.4e-12, 0, {36e-6, 0, 2e-9}}},
+      {"qr.factorize_panel", {4e-6, 0, 7.4e-11, {0, 4.8e-9, 0, 0, 2.5e-6, 41e-6}}},
+      {"qr.apply_reflectors", {29e-6, 0, 0, {0, 0, 6.4e-13, 4.4e-13, 0.47e-6, 16e-6}}},
   };
   CodeletInfo codelet{.name = name, .built_in = true};
   if (const auto found = estimates.find(name); found != estimates.end()) codelet.cpu_estimate = found->second;

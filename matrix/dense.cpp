@@ -1,9 +1,12 @@
 #include <tessera/dense.hpp>
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <memory>
 
 #include <fmt/core.h>
 
@@ -36,6 +39,12 @@ double scaled_norm(std::span<const double> parts) {
 }
 
 }  // namespace
+
+void detail::prefer_huge_pages(void* start, std::size_t bytes) {
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  if (std::align(huge_page, huge_page, start, bytes) != nullptr)
+    madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+}
 
 Index checked_size(Index rows, Index cols, std::size_t element_bytes) {
   if (rows < 0 || cols < 0) {

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
 
 #include <tessera/sparse.hpp>
 
@@ -19,15 +17,12 @@ inline double usable_bytes(std::size_t limit) {
   return physical > 0 ? std::min(static_cast<double>(limit), physical) : static_cast<double>(limit);
 }
 
-/// Reserves room that will all be filled. Faults on small pages would take longer than filling it.
+/// Reserves room that will all be filled.
 template <class Item>
 void reserve_in_huge_pages(std::vector<Item>& items, std::size_t count) {
-  constexpr std::size_t huge_page = std::size_t{2} << 20;
   std::vector<Item> larger;
   larger.reserve(count);
-  void* start = larger.data();
-  if (std::size_t bytes = count * sizeof(Item); std::align(huge_page, huge_page, start, bytes) != nullptr)
-    madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+  prefer_huge_pages(larger.data(), count * sizeof(Item));
   larger.assign(items.begin(), items.end());
   items = std::move(larger);
 }

@@ -12,7 +12,7 @@ tessera_sources(tessera_scheduler sparse_product
   distributed/distributed_operator distributed/row_blocks)
 tessera_sources(tessera_scheduler sparse_qr/factorize factorization factorization_graph inversion_graph traversal_graph)
 tessera_sources(tessera_scheduler sparse_qr first_rank least_squares problem sparse_qr steps
-  plan/batch_plan plan/dense_rows plan/gpu_choice plan/plan
+  plan/batch_plan plan/dense_rows plan/gpu_choice plan/node_order plan/plan
   rank/mending rank/split_factorization
   solve/null_pivoting solve/null_space solve/null_vectors solve/stages solve/stiff_solver
   statistics/covariance)

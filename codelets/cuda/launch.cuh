@@ -22,8 +22,17 @@ struct DeviceBlock {
   N* shared;
 };
 
+/// The blocks that a multiprocessor should have registers for.
 template <class Kernel>
-__global__ void __launch_bounds__(StreamLauncher::threads) run(Kernel kernel) {
+constexpr int resident_blocks = 1;
+template <class Kernel>
+requires requires {
+  Kernel::resident_blocks;
+}
+constexpr int resident_blocks<Kernel> = Kernel::resident_blocks;
+
+template <class Kernel>
+__global__ void __launch_bounds__(StreamLauncher::threads, resident_blocks<Kernel>) run(Kernel kernel) {
   extern __shared__ __align__(16) unsigned char shared[];
   DeviceBlock<typename Kernel::Element> block{reinterpret_cast<typename Kernel::Element*>(shared)};
   kernel(block);
@@ -43,6 +52,7 @@ void StreamLauncher::launch(CUstream_st* stream, Index blocks, const Kernel& ker
 }  // namespace tessera::cuda
 
 /// Compiles a kernel for the device. It stands in the namespace tessera.
-#define TESSERA_LAUNCH(Kernel) template void cuda::StreamLauncher::launch(CUstream_st*, Index, const Kernel&);
+#define TESSERA_LAUNCH(...) \
+  template void cuda::StreamLauncher::launch(CUstream_st*, Index, const __VA_ARGS__&);
 
 #endif

@@ -149,6 +149,11 @@ struct PieceView {
     return most < height ? most : height;
   }
 
+  TESSERA_SHARED std::uint32_t index_at(Index k) const {
+    return narrow ? reinterpret_cast<const std::uint16_t*>(indices)[k]
+                  : reinterpret_cast<const std::uint32_t*>(indices)[k];
+  }
+
   /// Calls visit(row, column, value) for the matrix's own entries in one lane of a group.
   template <class Visit>
   TESSERA_SHARED void for_each_entry(Index g, int lane, Visit visit) const {
@@ -168,8 +173,7 @@ struct PieceView {
     const Index base = Index{groups[g].column} + (format.layout == Layout::diagonals ? lane : 0);
     for (Index step = groups[g].first_step, end = groups[g + 1].first_step; step < end; ++step) {
       const Index k = format.layout == Layout::slices ? step * slice_rows + lane : step;
-      const Index column = base + (narrow ? reinterpret_cast<const std::uint16_t*>(indices)[k]
-                                          : reinterpret_cast<const std::uint32_t*>(indices)[k]);
+      const Index column = base + index_at(k);
       for (int j = 0; j < (blocks ? format.block_cols : 1); ++j) {
         const N value = values[place_of(step, even_steps) * values_per_step(format) + lane * strides.row +
                                j * strides.column];

@@ -61,8 +61,10 @@ bool DataTable::wait_for_released(std::size_t bytes) {
   if (released_bytes_ <= bytes) return false;
   const TracedWait waiting("wait for memory");
   std::unique_lock lock(released_mutex_);
-  // Waking for every tile would take a worker's core as often.
-  const auto level = wake_levels_.insert(bytes / 3 * 2);
+  // Waking for every tile would take a worker's core as often, and waking late would let many workers run
+  // dry.
+  constexpr std::size_t enough_to_wake_for = std::size_t{4} << 20;
+  const auto level = wake_levels_.insert(bytes - std::min(bytes / 3, enough_to_wake_for));
   freed_.wait(lock, [&] {
     return released_bytes_ <= bytes ||
            (collectable_ != nullptr && released_bytes_ - collectable_bytes_ <= *level);

@@ -12,6 +12,7 @@
 
 namespace tessera::detail {
 
+class Dependencies;
 struct Failure;
 struct ScopeState;
 
@@ -48,7 +49,7 @@ struct Datum {
   /// Null once its owner has let go of it.
   const Engine* engine = nullptr;
   bool registered = true;
-  /// Null until a task takes it to a worker, so data that only brief tasks use cost StarPU nothing.
+  /// Null until something may take it from its home, so data that stay there cost StarPU nothing.
   starpu_data_handle_t handle = nullptr;
   Buffer home;
   /// The memory that `home` is in.
@@ -74,6 +75,9 @@ struct Datum {
   /// Of the last task that may have moved it. It is only compared.
   std::atomic<const ScopeState*> last_scope = nullptr;
 
+  /// In a single process, these order its tasks.
+  std::shared_ptr<Dependencies> last_writer;
+  std::vector<std::shared_ptr<Dependencies>> readers_since;
   /// The last task submitted with it, and its buffer in that task.
   std::uint64_t last_task = 0;
   int slot = 0;

@@ -21,7 +21,7 @@ std::uint64_t next_array() {
 std::shared_ptr<std::byte> reserve(std::size_t bytes, int protection, std::shared_ptr<void> counted) {
   void* const start = mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
-  madvise(start, bytes, MADV_HUGEPAGE);
+  prefer_huge_pages(start, bytes);
   return {static_cast<std::byte*>(start),
           [bytes, kept = std::move(counted)](std::byte* mapping) { munmap(mapping, bytes); }};
 }

@@ -18,7 +18,7 @@ void Transfers::with_workers_awake(const std::function<void()>& transfer) {
 void Transfers::move(Datum& datum, int node, starpu_data_access_mode mode) {
   {
     const auto lock = activity_.lock_submission();
-    handles_.ensure(datum);
+    ensure_handle(datum);
   }
   with_workers_awake([&] {
     starpu_data_acquire_on_node(datum.handle, node, mode);
@@ -46,9 +46,9 @@ void Transfers::copy_to_gpu(Datum& datum, int gpu) {
 void Transfers::unregister(Datum& datum) {
   const starpu_data_handle_t handle = std::exchange(datum.handle, nullptr);
   if (handle == nullptr) return;
-  if (machine_.memory_nodes == 1) return handles_.give_back(handle);
+  if (machine_.memory_nodes == 1) return starpu_data_unregister_no_coherency(handle);
   // A prefetch to another node may still be under way.
-  with_workers_awake([&] { handles_.give_back(handle); });
+  with_workers_awake([&] { starpu_data_unregister_no_coherency(handle); });
 }
 
 int Transfers::node_holding(const void* address) const {

@@ -9,8 +9,7 @@ namespace tessera::detail {
 /// Moves data that no task is writing between memory nodes. Each call returns when the copy is there.
 class Transfers {
  public:
-  Transfers(const Machine& machine, Activity& activity, Handles& handles)
-      : machine_(machine), activity_(activity), handles_(handles) {}
+  Transfers(const Machine& machine, Activity& activity) : machine_(machine), activity_(activity) {}
 
   /// Taking it for writing drops its other copies.
   void move(Datum& datum, int node, starpu_data_access_mode mode = STARPU_RW);
@@ -31,7 +30,6 @@ class Transfers {
 
   const Machine& machine_;
   Activity& activity_;
-  Handles& handles_;
 };
 
 }  // namespace tessera::detail

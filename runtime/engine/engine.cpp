@@ -42,13 +42,13 @@ Engine::Engine(const RuntimeOptions& options, Job* job, const Allowance& allowan
       pool_(std::make_shared<MemoryPool>(machine_.memory_limit)),
       scratch_(machine_.workers.size() + 1),
       activity_(*workers_, scratch_),
-      handles_(machine_.memory_nodes == 1 && job == nullptr),
-      transfers_(machine_, activity_, handles_),
+      transfers_(machine_, activity_),
       data_(this, activity_, transfers_),
       allocator_{static_cast<std::size_t>(machine_.planned_threads + machine_.gpus), *pool_, scratch_, data_,
                  observer_},
-      executor_(machine_, allocator_, activity_, observer_, failures_, job, *log_),
-      submitter_(machine_, activity_, data_, handles_, observer_, executor_),
+      describer_(machine_),
+      executor_(machine_, allocator_, activity_, observer_, failures_, describer_, job, *log_),
+      submitter_(machine_, activity_, data_, observer_, executor_, describer_),
       exchange_(job != nullptr ? std::make_unique<Exchange>(*job, allocator_, submitter_) : nullptr) {
   device::rethrow_fault();
   if (options.learn_costs && machine_.rank == 0) observer_.set_learner(std::make_shared<Learner>());
@@ -71,7 +71,6 @@ void Engine::stop() noexcept {
   activity_.stop_watching();
   if (exchange_) exchange_->forget(data_.all());
   data_.clear();
-  handles_.clear();
   scratch_.trim();
   exchange_.reset();
   workers_.reset();

@@ -72,10 +72,10 @@ class Engine {
   HostScratch scratch_;
   Activity activity_;
   Regions regions_;
-  Handles handles_;
   Transfers transfers_;
   DataTable data_;
   Allocator allocator_;
+  TaskDescriber describer_;
   Executor executor_;
   Submitter submitter_;
   std::unique_ptr<Exchange> exchange_;

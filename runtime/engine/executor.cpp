@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "engine/dependencies.hpp"
 #include "engine/scope_state.hpp"
 #include "machine/device.hpp"
 
@@ -81,6 +82,7 @@ void Executor::end_on_gpu(const Task& task) {
 }
 
 void Executor::finish(std::unique_ptr<Task> task) {
+  if (task->dependencies != nullptr) task->dependencies->end([&](Task& ready) { describer_.start(ready); });
   const std::vector<Task::Access> accesses = std::move(task->accesses);
   const std::shared_ptr<ScopeState> scope = std::move(task->scope);
   task.reset();

@@ -12,12 +12,13 @@ class Executor final : public TaskRunner {
  public:
   /// `job` is null in a single process.
   Executor(const Machine& machine, const Allocator& memory, Activity& activity, Observer& observer,
-           Failures& failures, Job* job, spdlog::logger& log)
+           Failures& failures, const TaskDescriber& describer, Job* job, spdlog::logger& log)
       : machine_(machine),
         memory_(memory),
         activity_(activity),
         observer_(observer),
         failures_(failures),
+        describer_(describer),
         job_(job),
         log_(log) {}
 
@@ -37,6 +38,7 @@ class Executor final : public TaskRunner {
   Activity& activity_;
   Observer& observer_;
   Failures& failures_;
+  const TaskDescriber& describer_;
   Job* job_;
   spdlog::logger& log_;
 };

@@ -1,7 +1,6 @@
 #include "engine/submitter.hpp"
 
-#include <cstring>
-
+#include "engine/dependencies.hpp"
 #include "engine/scope_state.hpp"
 
 namespace tessera::detail {
@@ -21,8 +20,6 @@ TaskPlacement placement_of(const Task& task, const TaskOptions& options) {
   TaskPlacement placement{options.device, options.gpu};
   if (task.observation == nullptr) return placement;
   if (task.observation->device && options.device != Device::cpu) placement.device = task.observation->device;
-  if (const auto kind = task.observation->confined_to; kind && kind->device == Device::cpu)
-    placement.core = kind->core;
   return placement;
 }
 
@@ -43,7 +40,7 @@ void Submitter::wait_for_room() {
 
 void Submitter::use(Datum& datum, const ScopeState* scope) const {
   ++datum.users;
-  if (machine_.memory_nodes == 1 || datum.read_only) return;
+  if (machine_.memory_nodes == 1 || datum.read_only || datum.handle == nullptr) return;
   datum.may_be_remote = true;
   datum.last_scope = scope;
 }
@@ -69,22 +66,23 @@ void Submitter::submit(std::unique_ptr<Task> task, const TaskOptions& options) {
     return executor_.run(*task, nullptr, Device::cpu);
   }
 
-  starpu_task* const description = describer_.describe(*task, placement_of(*task, options), options.priority);
+  task->priority = options.priority;
+  if (const auto kind = task->observation ? task->observation->confined_to : std::nullopt;
+      kind && kind->device == Device::cpu)
+    task->core = kind->core;
+  describer_.place(*task, placement_of(*task, options));
+  if (machine_.ranks == 1) Dependencies::enter(*task);
   for (const Task::Access& access : task->accesses) use(*access.datum, task->scope.get());
   if (task->scope->parent != nullptr) ++task->scope->unfinished_tasks;
   activity_.begin();
-  Task* const submitted = task.release();
-  if (const int status = starpu_task_submit(description); status != 0) {
-    const std::string name = submitted->name();
-    executor_.finish(std::unique_ptr<Task>(submitted));
-    throw Error(fmt::format("StarPU refused task '{}': {}", name, std::strerror(-status)));
-  }
+  Task& submitted = *task.release();
+  if (machine_.ranks > 1 || submitted.dependencies->let_start()) describer_.start(submitted);
 }
 
 void Submitter::post(Network& network, Datum& datum, Network::Message message) {
   wait_for_room();
   const auto lock = activity_.lock_submission();
-  message.handle = handles_.ensure(datum);
+  message.handle = ensure_handle(datum);
   const std::shared_ptr<Tracer> tracer = message.sending ? nullptr : Tracer::recording();
   if (tracer != nullptr) {
     datum.writer = Tracer::next_task_id();

@@ -7,15 +7,14 @@ namespace tessera::detail {
 /// Hands this process's tasks and messages to StarPU. It runs a brief task itself if that is ready.
 class Submitter {
  public:
-  Submitter(const Machine& machine, Activity& activity, DataTable& data, Handles& handles, Observer& observer,
-            Executor& executor)
+  Submitter(const Machine& machine, Activity& activity, DataTable& data, Observer& observer,
+            Executor& executor, const TaskDescriber& describer)
       : machine_(machine),
         activity_(activity),
         data_(data),
-        handles_(handles),
         observer_(observer),
         executor_(executor),
-        describer_(machine, handles) {}
+        describer_(describer) {}
 
   /// Throws unless a GPU could run it.
   void check_suits_gpu(const Task& task) const;
@@ -31,10 +30,9 @@ class Submitter {
   const Machine& machine_;
   Activity& activity_;
   DataTable& data_;
-  Handles& handles_;
   Observer& observer_;
   Executor& executor_;
-  TaskDescriber describer_;
+  const TaskDescriber& describer_;
 };
 
 }  // namespace tessera::detail

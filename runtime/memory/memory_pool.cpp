@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include <tessera/error.hpp>
-#include <tessera/types.hpp>
+#include <tessera/dense.hpp>
 
 #include "engine/process.hpp"
 #include "engine/scope_state.hpp"
@@ -159,7 +158,7 @@ void MemoryPool::add_arena(std::size_t bytes) {
   }
   void* aligned = mapping;
   auto* const start = static_cast<std::byte*>(std::align(huge_page, bytes, aligned, mapped));
-  madvise(start, bytes, MADV_HUGEPAGE);
+  prefer_huge_pages(start, bytes);
   ASAN_POISON_MEMORY_REGION(start, bytes);
   arenas_[start] = {bytes, mapping};
   insert_free(start, bytes);

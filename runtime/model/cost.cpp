@@ -114,8 +114,8 @@ const CodeletInfo& info_of(Overhead overhead) {
       describe("runtime.tile", {.fixed = 4.6e-6}),
       describe("runtime.wake", {.fixed = 75e-6}),
       describe("runtime.fresh_memory", {.per_byte = 1 / 15e9}),
-      describe("runtime.upload", {.fixed = 1e-6, .per_byte = 1 / 12e9}, CostLaw{10e-6, 0, 1 / 20e9}),
-      describe("runtime.download", {.fixed = 1e-6, .per_byte = 1 / 12e9}, CostLaw{10e-6, 0, 1 / 20e9}),
+      describe("runtime.upload", {.fixed = 1e-6, .per_byte = 1 / 12e9}, CostLaw{15e-6, 0, 1 / 10e9}),
+      describe("runtime.download", {.fixed = 1e-6, .per_byte = 1 / 12e9}, CostLaw{15e-6, 0, 1 / 10e9}),
   };
   return all[static_cast<std::size_t>(overhead)];
 }

@@ -116,7 +116,9 @@ void time_transfers(Runtime& runtime, Learner& learner) {
     for (Index bytes = 1 << 10;
          bytes <= 1 << 24 && 2 * static_cast<std::size_t>(bytes) < runtime.machine().memory_limit;
          bytes *= 4) {
-      const Vector<std::byte> tile(runtime, bytes);
+      // The runtime would pin its own memory after so many copies, and most tiles are copied only once.
+      std::vector<std::byte> pageable(bytes);
+      const Vector<std::byte> tile(runtime, pageable);
       detail::Datum& datum = *tile.data_handles().front();
       const Work work{.bytes = static_cast<double>(bytes)};
       transfers.move(datum, node);  // The first move also allocates.

@@ -72,12 +72,28 @@ void finish_task(void* argument) {
   task->runner->finish(std::unique_ptr<Task>(task));
 }
 
+void add_buffers(const Task& task, int slots, starpu_task& description) {
+  description.nbuffers = slots;
+  starpu_data_handle_t* handles = description.handles;
+  starpu_data_access_mode* modes = description.modes;
+  if (slots > STARPU_NMAXBUFS) {
+    handles = description.dyn_handles = allocate_for_starpu<starpu_data_handle_t>(slots);
+    modes = description.dyn_modes = allocate_for_starpu<starpu_data_access_mode>(slots);
+  }
+  for (const Task::Access& access : task.accesses) {
+    if (access.slot == Task::Access::at_home) continue;
+    handles[access.slot] = access.datum->handle;
+    modes[access.slot] =
+        static_cast<starpu_data_access_mode>(modes[access.slot] | static_cast<int>(access.mode));
+  }
+}
+
 static_assert(static_cast<int>(Mode::read) == STARPU_R && static_cast<int>(Mode::write) == STARPU_W);
 
 }  // namespace
 
-TaskDescriber::TaskDescriber(const Machine& machine, Handles& handles)
-    : machine_(machine), handles_(handles), largest_gpu_task_(machine.largest_gpu_task()) {
+TaskDescriber::TaskDescriber(const Machine& machine)
+    : machine_(machine), largest_gpu_task_(machine.largest_gpu_task()) {
   constexpr std::size_t bits = 32;
   for (std::size_t worker = 0; worker < machine.workers.size(); ++worker) {
     if (machine.workers[worker].device != Device::cpu) continue;
@@ -96,67 +112,64 @@ std::size_t TaskDescriber::gpu_bytes(const Task& task) const {
   return bytes;
 }
 
-starpu_task* TaskDescriber::describe(Task& task, const TaskPlacement& placement, int priority) {
+starpu_task* TaskDescriber::describe_for_cpus(Task& task) const {
   static starpu_codelet on_cpus = make_codelet(run_task<Device::cpu>, nullptr);
-  static starpu_codelet on_gpus = make_codelet(nullptr, run_task<Device::cuda>);
-  static starpu_codelet anywhere = make_codelet(run_task<Device::cpu>, run_task<Device::cuda>);
-
   starpu_task* const description = starpu_task_create();
+  description->cl = &on_cpus;
   description->cl_arg = description->callback_arg = description->epilogue_callback_arg = &task;
   description->callback_func = finish_task;
   // StarPU negates priorities in places.
-  description->priority = std::max(priority, -std::numeric_limits<int>::max());
-  add_buffers(task, *description);
-
-  // StarPU would try for ever to fit data into a device that is too small.
-  const bool suits_gpu = placement.device != Device::cpu && machine_.gpus > 0 && task.has_cuda_body() &&
-                         gpu_bytes(task) <= largest_gpu_task_;
-  if (placement.gpu) {
-    description->execute_on_a_specific_worker = 1;
-    description->workerid = *placement.gpu;
-  }
-  if (placement.gpu || suits_gpu) {
-    description->cl = placement.gpu || placement.device ? &on_gpus : &anywhere;
-    description->epilogue_callback_func = end_task_on_gpu;
-    return description;
-  }
-  description->cl = &on_cpus;
-  if (placement.core) {
-    description->workerids = workers_of_core_[*placement.core].data();
-    description->workerids_len = workers_of_core_[*placement.core].size();
+  description->priority = std::max(task.priority, -std::numeric_limits<int>::max());
+  if (task.core) {
+    description->workerids = const_cast<std::uint32_t*>(workers_of_core_[*task.core].data());
+    description->workerids_len = workers_of_core_[*task.core].size();
   }
   return description;
 }
 
-void TaskDescriber::add_buffers(Task& task, starpu_task& description) const {
+void TaskDescriber::start(Task& task) const noexcept {
+  // StarPU refuses only a task that no worker can run, and `place` asks for none that the runtime lacks.
+  if (starpu_task_submit(task.description != nullptr ? task.description : describe_for_cpus(task)) != 0)
+    std::terminate();
+}
+
+void TaskDescriber::place(Task& task, const TaskPlacement& placement) const {
+  static starpu_codelet on_gpus = make_codelet(nullptr, run_task<Device::cuda>);
+  static starpu_codelet anywhere = make_codelet(run_task<Device::cpu>, run_task<Device::cuda>);
+
+  // StarPU would try for ever to fit data into a device that is too small.
+  const bool suits_gpu = placement.gpu || (placement.device != Device::cpu && machine_.gpus > 0 &&
+                                           task.has_cuda_body() && gpu_bytes(task) <= largest_gpu_task_);
+  const int slots = assign_slots(task, !suits_gpu && machine_.memory_nodes == 1 + machine_.gpus);
+  if (slots == 0 && !suits_gpu) return;
+  if (suits_gpu) task.core.reset();
+  starpu_task& description = *(task.description = describe_for_cpus(task));
+  description.sequential_consistency = machine_.ranks > 1 ? 1 : 0;
+  add_buffers(task, slots, description);
+  if (!suits_gpu) return;
+  description.cl = placement.gpu || placement.device ? &on_gpus : &anywhere;
+  description.epilogue_callback_func = end_task_on_gpu;
+  if (!placement.gpu) return;
+  description.execute_on_a_specific_worker = 1;
+  description.workerid = *placement.gpu;
+}
+
+int TaskDescriber::assign_slots(Task& task, bool runs_at_home) const {
   int slots = 0;
   for (Task::Access& access : task.accesses) {
     Datum& datum = *access.datum;
-    // With one memory, read-only data need neither ordering nor copying.
-    if (datum.read_only && machine_.memory_nodes == 1 && datum.sharing == nullptr) {
-      access.slot = Task::Access::at_home;
-      continue;
-    }
+    const bool has_one_copy =
+        machine_.memory_nodes == 1 || (datum.handle == nullptr && datum.home_node == STARPU_MAIN_RAM);
+    const bool needs_ordering = machine_.ranks > 1 && !(datum.read_only && datum.sharing == nullptr);
+    if (runs_at_home && has_one_copy && !needs_ordering) continue;
     // StarPU mishandles a datum that appears twice in a task, so such accesses share a buffer.
     if (std::exchange(datum.last_task, task.number) != task.number) {
-      handles_.ensure(datum);
+      ensure_handle(datum);
       datum.slot = slots++;
     }
     access.slot = datum.slot;
   }
-  description.nbuffers = slots;
-  starpu_data_handle_t* handles = description.handles;
-  starpu_data_access_mode* modes = description.modes;
-  if (slots > STARPU_NMAXBUFS) {
-    handles = description.dyn_handles = allocate_for_starpu<starpu_data_handle_t>(slots);
-    modes = description.dyn_modes = allocate_for_starpu<starpu_data_access_mode>(slots);
-  }
-  for (const Task::Access& access : task.accesses) {
-    if (access.slot == Task::Access::at_home) continue;
-    handles[access.slot] = access.datum->handle;
-    modes[access.slot] =
-        static_cast<starpu_data_access_mode>(modes[access.slot] | static_cast<int>(access.mode));
-  }
+  return slots;
 }
 
 }  // namespace tessera::detail

@@ -27,24 +27,26 @@ class TaskRunner {
 struct TaskPlacement {
   std::optional<Device> device{};
   std::optional<int> gpu{};
-  /// For a task on CPUs: see WorkerKind.
-  std::optional<int> core{};
 };
 
-/// Turns tasks into StarPU's. Calls must not overlap.
+/// Turns tasks into StarPU's.
 class TaskDescriber {
  public:
-  TaskDescriber(const Machine& machine, Handles& handles);
+  explicit TaskDescriber(const Machine& machine);
 
-  starpu_task* describe(Task& task, const TaskPlacement& placement, int priority);
+  /// Decides where it may run, and which of its data StarPU has to bring there. Calls must not overlap.
+  void place(Task& task, const TaskPlacement& placement) const;
+  /// Submits a task that has been placed.
+  void start(Task& task) const noexcept;
   /// What the task could make a GPU allocate.
   std::size_t gpu_bytes(const Task& task) const;
 
  private:
-  void add_buffers(Task& task, starpu_task& description) const;
+  starpu_task* describe_for_cpus(Task& task) const;
+  /// Returns the number of buffers.
+  int assign_slots(Task& task, bool runs_at_home) const;
 
   const Machine& machine_;
-  Handles& handles_;
   std::size_t largest_gpu_task_;
   /// For each kind of core, StarPU's bitmap of its workers.
   std::array<std::vector<std::uint32_t>, WorkerKind::most_cores> workers_of_core_;

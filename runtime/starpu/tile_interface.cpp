@@ -152,33 +152,13 @@ void watch_transfers(const Observer* observer, MemoryPool* pool) {
   transfer_observer = observer;
 }
 
-// A handle takes a few kilobytes.
-Handles::Handles(bool reuses) : most_spare_(reuses ? 1024 : 0) {
-  spare_.reserve(most_spare_);
-}
-
-starpu_data_handle_t Handles::ensure(Datum& datum) {
+starpu_data_handle_t ensure_handle(Datum& datum) {
   static starpu_data_interface_ops for_tiles = make_interface(), for_objects = make_object_interface();
-  if (datum.handle != nullptr) return datum.handle;
-  if (const std::lock_guard lock(mutex_); !spare_.empty()) {
-    datum.handle = spare_.back();
-    spare_.pop_back();
-    as_buffer(starpu_data_get_interface_on_node(datum.handle, STARPU_MAIN_RAM)) = datum.home;
-    return datum.handle;
+  if (datum.handle == nullptr) {
+    starpu_data_register(&datum.handle, datum.home_node, &datum.home,
+                         datum.home.copier != nullptr ? &for_objects : &for_tiles);
   }
-  starpu_data_register(&datum.handle, datum.home_node, &datum.home,
-                       datum.home.copier != nullptr ? &for_objects : &for_tiles);
   return datum.handle;
-}
-
-void Handles::give_back(starpu_data_handle_t handle) {
-  if (const std::lock_guard lock(mutex_); spare_.size() < most_spare_) return spare_.push_back(handle);
-  starpu_data_unregister_no_coherency(handle);
-}
-
-void Handles::clear() {
-  for (const starpu_data_handle_t handle : std::exchange(spare_, {}))
-    starpu_data_unregister_no_coherency(handle);
 }
 
 }  // namespace tessera::detail

@@ -90,15 +90,37 @@ Index32 best_tile(const FrontShape& front, double workers, const TaskCosts& cost
   // Whole cache lines of every type, and whole strips of the kernels.
   constexpr std::array<Index32, 9> sizes = {48, 96, 144, 192, 240, 384, 576, 1152, 2304};
   const Index32 side = std::max(front.tiling.rows, front.tiling.width);
-  Index32 best = 0;
-  double least = 0;
-  for (const Index32 size : sizes) {
-    if (size > costs.largest_tile && best != 0) break;
-    // No front needs more than a few thousand tiles a side, and weighing those would take long.
-    if (side / size > 2048 && size != sizes.back()) continue;
-    const double seconds = forecast_tiled<T>(front, size, costs).on(workers);
-    if (best == 0 || seconds < least) std::tie(best, least) = std::pair(size, seconds);
-    if (size >= side) break;
+  // No front needs more than a few thousand tiles a side, and weighing those would take long.
+  constexpr Index32 most_tiles = 2048, usual = 3;
+  Index last = 0, first = 0;
+  while (last + 1 < std::ssize(sizes) && sizes[last] < side && sizes[last + 1] <= costs.largest_tile) ++last;
+  while (first < last && side / sizes[first] > most_tiles) ++first;
+  const auto seconds = [&](Index k) { return forecast_tiled<T>(front, sizes[k], costs).on(workers); };
+
+  // Small tiles take longest to weigh, so the search goes down only while they gain.
+  const Index start = std::clamp<Index>(usual, first, last);
+  Index best = start;
+  double least = seconds(start);
+  const auto improves = [&](Index k) {
+    const double time = seconds(k);
+    if (time >= least) return false;
+    std::tie(best, least) = std::pair(k, time);
+    return true;
+  };
+  for (Index k = start - 1; k >= first && improves(k);) --k;
+  for (Index k = start + 1; k <= last; ++k) improves(k);
+  return sizes[best];
+}
+
+template <class T>
+Grouping best_grouping(FrontShape front, Index32 tile, double workers, const TaskCosts& costs) {
+  constexpr double least_gain = 1.02;
+  Grouping best{front.tiles_per_task, forecast_tiled<T>(front, tile, costs).on(workers)};
+  for (front.tiles_per_task /= 2; front.tiles_per_task > 0 && workers > 1; front.tiles_per_task /= 2) {
+    if (Index{front.tiles_per_task} * tile >= front.tiling.rows) continue;
+    const double seconds = forecast_tiled<T>(front, tile, costs).on(workers);
+    if (seconds > best.seconds) break;
+    if (least_gain * seconds < best.seconds) best = {front.tiles_per_task, seconds};
   }
   return best;
 }
@@ -107,6 +129,7 @@ Index32 best_tile(const FrontShape& front, double workers, const TaskCosts& cost
   template TaskCosts TaskCosts::of<T>(const Profile&, int);                          \
   template GpuCosts GpuCosts::of<T>(const Runtime&, Index32);                        \
   template Forecast forecast_tiled<T>(const FrontShape&, Index32, const TaskCosts&); \
+  template Grouping best_grouping<T>(FrontShape, Index32, double, const TaskCosts&); \
   template Index32 best_tile<T>(const FrontShape&, double, const TaskCosts&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE

@@ -12,10 +12,10 @@ namespace tessera::qr {
 /// workers.
 inline constexpr int reproducible_workers = 4;
 
-/// The most tile rows of a panel that one task takes. More workers need more tasks. A forced tile size is
-/// small more often than not, and then should still cut a panel into several.
-inline Index32 tiles_per_task(int workers, bool forced_tile) {
-  return std::clamp(128 / workers, 3, forced_tile ? 3 : PanelPart::most_tiles);
+/// The most tile rows of a panel that one task takes. A forced tile size is small more often than not, and
+/// then should still cut a panel into several.
+inline Index32 most_tiles_per_task(bool forced_tile) {
+  return forced_tile ? 3 : PanelPart::most_tiles;
 }
 
 /// The laws of QR's codelets in one scalar type, and of the runtime.
@@ -78,5 +78,15 @@ Forecast forecast_tiled(const FrontShape& front, Index32 tile, const TaskCosts& 
 /// The size of tile at which the front ends soonest on that many workers, which need not be a whole number.
 template <class T>
 Index32 best_tile(const FrontShape& front, double workers, const TaskCosts& costs);
+
+struct Grouping {
+  Index32 tiles_per_task = 0;
+  double seconds = 0;
+};
+
+/// With fewer tile rows in a task than the front's `tiles_per_task`, the updates of one panel overlap the
+/// next sooner, but there are more tasks to submit. That changes no bit of the result.
+template <class T>
+Grouping best_grouping(FrontShape front, Index32 tile, double workers, const TaskCosts& costs);
 
 }  // namespace tessera::qr

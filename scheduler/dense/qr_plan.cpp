@@ -113,7 +113,7 @@ Index choose_tile(const Runtime& runtime, Index rows, Index cols, const DenseQrO
   const auto height = static_cast<Index32>(rows / leaves), width = static_cast<Index32>(cols);
   const std::vector<Index32> stair(qr::blocks_of(std::min(height, width)), height);
   const qr::FrontShape leaf{
-      {0, height, width, width}, stair.data(), qr::tiles_per_task(workers, false), 1.0 * height * width};
+      {0, height, width, width}, stair.data(), qr::most_tiles_per_task(false), 1.0 * height * width};
   const auto best = [&](double among, const qr::TaskCosts& costs) {
     const double each = std::max(1.0, among / static_cast<double>(leaves));
     const Index32 tile = qr::best_tile<T>(leaf, each, costs);
@@ -140,7 +140,8 @@ QrPlan::QrPlan(Index matrix_rows, Index matrix_cols, Index tile_size, const Dens
   if (rows == 0 || cols == 0) return;
 
   const Index panels = divide_up(std::min(rows, cols), tile);
-  const Index32 group = qr::tiles_per_task(workers, options.tile_size.has_value());
+  // More workers need more tasks.
+  const Index32 group = std::clamp(128 / workers, 3, qr::most_tiles_per_task(options.tile_size.has_value()));
   for (Index block = 0; block < qr::blocks_of(std::min(rows, cols)); ++block) {
     full_stair.push_back(std::numeric_limits<Index32>::max());
     merge_stair.push_back(static_cast<Index32>(panels * tile + std::min(cols, qr::block_size * (block + 1))));

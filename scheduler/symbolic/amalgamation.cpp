@@ -101,11 +101,10 @@ Outline amalgamate(const Host& host, const ColumnTree& tree, const CompressedPat
                    const Singletons& singletons) {
   const auto size = static_cast<Index32>(tree.supernodes.size());
   Outline outline;
-  outline.owners = find_starts(host, tree, pattern);
+  const Array<Index32> starts = find_starts(host, tree, pattern);
   Array<Shape> shapes(size);
   for (Index32 s = 0; s < size; ++s) shapes[s] = {tree.supernodes[s].pivots, tree.supernodes[s].cols};
-  for (Index32 g = 0; g < pattern.rows.size(); ++g)
-    shapes[outline.owners[g]].rows += pattern.groups[g].copies;
+  for (Index32 g = 0; g < pattern.rows.size(); ++g) shapes[starts[g]].rows += pattern.groups[g].copies;
   const Array<Index32> tops = merge_supernodes(tree, shapes);
 
   std::vector<Index32> top_supernodes;
@@ -132,7 +131,7 @@ Outline amalgamate(const Host& host, const ColumnTree& tree, const CompressedPat
   Fronts& result = outline.fronts;
   result.singletons = static_cast<Index32>(singletons.columns.size());
   result.fronts.reserve(count);
-  std::vector<Index32> next_pivot(count);
+  std::vector<Index32> first_pivots(count);
   Index32 columns = result.singletons;
   for (Index32 f = 0; f < count; ++f) {
     const Index32 k = visits[f];
@@ -141,17 +140,27 @@ Outline amalgamate(const Host& host, const ColumnTree& tree, const CompressedPat
                              .first_pivot = columns,
                              .pivots = shape.pivots,
                              .cols = shape.cols});
-    next_pivot[f] = std::exchange(columns, columns + shape.pivots);
+    first_pivots[f] = std::exchange(columns, columns + shape.pivots);
   }
-  result.column_order = singletons.columns;
-  result.column_order.resize(columns);
-  for (Index32 s = 0, place = 0; s < size; ++s) {
-    Index32& next = next_pivot[front_of[s] = front_of[tops[s]]];
-    for (const Index32 end = place + tree.supernodes[s].nodes; place < end; ++place) {
-      for (const Index32 column : pattern.members[tree.order[place]]) result.column_order[next++] = column;
+  for (Index32 s = 0; s < size; ++s) front_of[s] = front_of[tops[s]];
+  const auto order_columns = [&] {
+    Array<Index32> order(columns);
+    std::ranges::copy(singletons.columns, order.begin());
+    std::vector<Index32> next = first_pivots;
+    for (Index32 s = 0, place = 0; s < size; ++s) {
+      for (const Index32 end = place + tree.supernodes[s].nodes; place < end; ++place) {
+        for (const Index32 column : pattern.members[tree.order[place]]) order[next[front_of[s]]++] = column;
+      }
     }
-  }
-  for (Index32& owner : outline.owners) owner = front_of[owner];
+    return order;
+  };
+  const auto find_owners = [&] {
+    Array<Index32> owners(starts.size());
+    std::ranges::transform(starts, owners.begin(), [&](Index32 s) { return front_of[s]; });
+    return owners;
+  };
+  std::tie(result.column_order, outline.owners) = side_by_side(
+      host, "number the fronts", 6.0 * columns + 2.0 * pattern.rows.size(), order_columns, find_owners);
   return outline;
 }
 

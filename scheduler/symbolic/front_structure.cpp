@@ -7,10 +7,9 @@
 namespace tessera::symbolic {
 namespace {
 
-/// From the parents and the groups: each front's children, its number of rows, and its place in the arrays.
-void link_fronts(const CompressedPattern& pattern, std::span<const Index32> owners, Fronts& fronts) {
-  std::vector<Index32> own_rows(fronts.fronts.size());
-  for (std::size_t g = 0; g < owners.size(); ++g) own_rows[owners[g]] += pattern.groups[g].copies;
+/// From the parents and the rows of A: each front's children, its number of rows, and its place in the
+/// arrays.
+void link_fronts(std::span<const Index32> own_rows, Fronts& fronts) {
   for (Index32 f = 0, next = fronts.singletons; Front & front : fronts.fronts) {
     front.rows = front.own_rows = own_rows[f++];
     front.first_own_row = std::exchange(next, next + front.own_rows);
@@ -252,15 +251,31 @@ Skeleton shape_fronts(const Host& host, const CompressedPattern& pattern, Outlin
   Skeleton skeleton;
   skeleton.group_in_front.resize(outline.owners.size());
   Fronts& fronts = skeleton.fronts = std::move(outline.fronts);
-  link_fronts(pattern, outline.owners, fronts);
-  skeleton.groups = group(std::ssize(fronts.fronts), [&](auto add) {
-    for (Index32 g = 0; const Index32 owner : outline.owners) add(owner, g++);
-  });
-  Array<Index32> places(fronts.column_order.size());
-  for (Index32 place = 0; const Index32 column : fronts.column_order) places[column] = place++;
-  Array<Run> runs(pattern.nodes());
-  for (Index32 node = 0; node < pattern.nodes(); ++node)
-    runs[node] = {places[pattern.members[node].front()], pattern.weight(node)};
+  const auto count_rows = [&] {
+    std::vector<Index32> rows(fronts.fronts.size());
+    for (std::size_t g = 0; g < outline.owners.size(); ++g)
+      rows[outline.owners[g]] += pattern.groups[g].copies;
+    return rows;
+  };
+  const auto list_groups = [&] {
+    return group(std::ssize(fronts.fronts), [&](auto add) {
+      for (Index32 g = 0; const Index32 owner : outline.owners) add(owner, g++);
+    });
+  };
+  const auto find_runs = [&] {
+    Array<Index32> places(fronts.column_order.size());
+    for (Index32 place = 0; const Index32 column : fronts.column_order) places[column] = place++;
+    Array<Run> found(pattern.nodes());
+    for (Index32 node = 0; node < pattern.nodes(); ++node)
+      found[node] = {places[pattern.members[node].front()], pattern.weight(node)};
+    return found;
+  };
+  std::vector<Index32> own_rows;
+  Array<Run> runs;
+  std::tie(skeleton.groups, runs, own_rows) =
+      side_by_side(host, "sort the rows into fronts", 6.0 * pattern.rows.size() + 4.0 * pattern.nodes(),
+                   list_groups, find_runs, count_rows);
+  link_fronts(own_rows, fronts);
 
   const double per_group =
       10 + 2.0 * static_cast<double>(pattern.rows.items.size()) / (pattern.rows.size() + 1);

@@ -52,7 +52,7 @@ struct Fronts {
 
   /// The columns of A in the order of elimination. The first `singletons` belong to no front, and the others
   /// follow front by front.
-  std::vector<Index32> column_order;
+  Array<Index32> column_order;
   Index32 singletons = 0;
   /// The rows of A that have entries: one for each singleton (`none` if it has no row left), and then
   /// front by front. A singleton's row is a row of R as it stands.

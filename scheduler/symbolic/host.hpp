@@ -3,6 +3,7 @@
 // What an analysis runs on. It describes its parallel work as steps, and its caller makes tasks of them.
 
 #include <any>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <memory>
@@ -151,6 +152,38 @@ auto run_loop(const Host& host, Loop loop, const Body& body, const Output<T>&...
     for (std::any& value : values) results.push_back(std::any_cast<Result>(std::move(value)));
     return results;
   }
+}
+
+/// The array of value_of(i) for each i below `size`.
+template <class ValueOf>
+auto tabulate(const Host& host, const char* name, Index size, double nanoseconds, const ValueOf& value_of) {
+  using T = std::invoke_result_t<ValueOf, Index>;
+  const std::vector<Interval> ranges = cut_evenly(size, host.parts_for(nanoseconds));
+  Array<T> array(size);
+  run_loop(
+      host, {name, std::ssize(ranges), nanoseconds},
+      [&](Index k, Slice<T> own) {
+        for (Index i = ranges[k].first; i < ranges[k].end; ++i) own[i] = value_of(i);
+      },
+      Output(array, ranges));
+  return array;
+}
+
+/// The results of some functions, each of which is a step.
+template <class... Functions>
+auto side_by_side(const Host& host, const char* name, double nanoseconds, const Functions&... functions) {
+  StepGraph graph{name, {}, {}, nanoseconds};
+  for (Index k = 0; k < Index{sizeof...(Functions)}; ++k) graph.steps.push_back({{k}});
+  graph.body = [&](Index k, std::span<std::any* const> values, auto /*arrays*/) {
+    ((k-- == 0 ? void(*values[0] = functions()) : void()), ...);
+  };
+  std::array<std::any, sizeof...(Functions)> values;
+  host.run(graph, values);
+  return std::apply(
+      [](auto&... value) {
+        return std::tuple(std::any_cast<std::invoke_result_t<Functions>>(std::move(value))...);
+      },
+      values);
 }
 
 }  // namespace tessera::symbolic

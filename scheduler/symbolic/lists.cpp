@@ -5,6 +5,8 @@
 #include <new>
 #include <utility>
 
+#include <tessera/dense.hpp>
+
 namespace tessera::symbolic {
 namespace {
 
@@ -30,7 +32,7 @@ void* allocate_array(std::size_t bytes) {
   void* const start =
       mmap(nullptr, round_up(bytes, huge_page), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
-  madvise(start, mapped_bytes(bytes), MADV_HUGEPAGE);
+  detail::prefer_huge_pages(start, mapped_bytes(bytes));
   return start;
 }
 

@@ -151,7 +151,7 @@ class Splitter {
     for (Index32& owner : owners_) owner = place[owner];
 
     Array<Front> renumbered(count);
-    const std::vector<Index32> old_columns = fronts_.column_order;
+    const Array<Index32> old_columns = fronts_.column_order;
     for (Index32 f = 0, next_pivot = fronts_.singletons; f < count; ++f) {
       Front& front = renumbered[f] = fronts_.fronts[visits[f]];
       std::copy_n(old_columns.begin() + front.first_pivot, front.pivots,

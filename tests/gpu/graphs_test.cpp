@@ -53,6 +53,13 @@ TEST_F(GpuGraphs, SparseQrKeepsContributionBlocksOnTheDevice) {
   EXPECT_THAT(factors.solve(b.values()), Pointwise(DoubleNear(1e-8), expected));
 }
 
+TEST_F(GpuGraphs, SparseQrThatWouldNotGainLeavesTheDeviceAlone) {
+  const std::vector<double> expected = on_cpus(cube, b.values());
+  Runtime runtime(on(1));
+  const Trace trace = trace_of([&] { EXPECT_EQ(least_squares(runtime, cube, b.values()).x, expected); });
+  EXPECT_EQ(bytes_moved(trace, "host to"), 0);
+}
+
 TEST_F(GpuGraphs, ProblemsLargerThanTheDevicesMemoryFinish) {
   const std::vector<double> expected = on_cpus(cube, b.values());
   constexpr std::size_t memory = 8 << 20;

@@ -165,8 +165,9 @@ thread_local Launch pending;
 }  // namespace tessera::simulator
 
 #define TESSERA_JOIN(a, b) a##b
-#define TESSERA_ENTER(number, Kernel) const bool TESSERA_JOIN(entered_, number) = simulator::enter<Kernel>();
-#define TESSERA_LAUNCH(Kernel) TESSERA_ENTER(__COUNTER__, Kernel)
+#define TESSERA_ENTER(number, ...) \
+  const bool TESSERA_JOIN(entered_, number) = simulator::enter<__VA_ARGS__>();
+#define TESSERA_LAUNCH(...) TESSERA_ENTER(__COUNTER__, __VA_ARGS__)
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "blas/cuda/launch.cu"
 #undef TESSERA_INSTANTIATE

@@ -37,14 +37,19 @@ class CudaBodies {
     }
     for (int index = 0; index < band.piece_count; ++index) {
       const Piece& piece = band.pieces[index];
-      launch(gpu, piece.groups * group_rows(piece.format),
-             ProductKernel<N>{{piece, storage.data()},
-                              action_of(band, index, product.operation),
-                              number(product.alpha),
-                              on_device<const N>(input),
-                              x_place.first_row,
-                              on_device<N>(output),
-                              y_place.first_row});
+      const Action action = action_of(band, index, product.operation);
+      const auto run = [&](auto by_rows) {
+        launch(gpu, piece.groups * group_rows(piece.format),
+               ProductKernel<N, by_rows.value>{{piece, storage.data()},
+                                               action,
+                                               number(product.alpha),
+                                               on_device<const N>(input),
+                                               x_place.first_row,
+                                               on_device<N>(output),
+                                               y_place.first_row});
+      };
+      action.flow == Flow::forward&& piece.format.layout != Layout::coordinates ? run(std::true_type())
+                                                                                : run(std::false_type());
     }
   }
 

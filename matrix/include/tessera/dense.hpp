@@ -56,13 +56,22 @@ TESSERA_EXPORT Index checked_size(Index rows, Index cols, std::size_t element_by
 TESSERA_EXPORT void check_view(const void* data, Index rows, Index cols, Index stride,
                                std::size_t element_bytes);
 
+namespace detail {
+/// For memory that is about to be filled. Faults on small pages would take longer than filling it.
+TESSERA_EXPORT void prefer_huge_pages(void* start, std::size_t bytes);
+}  // namespace detail
+
 /// A column-major matrix that owns its entries. They start as zeros.
 template <class T>
 class DenseMatrix {
  public:
   DenseMatrix() = default;
-  DenseMatrix(Index rows, Index cols)
-      : rows_(rows), cols_(cols), values_(checked_size(rows, cols, sizeof(T))) {}
+  DenseMatrix(Index rows, Index cols) : rows_(rows), cols_(cols) {
+    const std::size_t size = checked_size(rows, cols, sizeof(T));
+    values_.reserve(size);
+    detail::prefer_huge_pages(values_.data(), size * sizeof(T));
+    values_.resize(size);
+  }
   /// Takes over the entries, column after column, and throws InputError unless there are rows × cols.
   DenseMatrix(Index rows, Index cols, std::vector<T> values)
       : rows_(rows), cols_(cols), values_(std::move(values)) {

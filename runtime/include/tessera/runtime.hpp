@@ -94,8 +94,8 @@ struct TESSERA_EXPORT Machine {
   std::vector<WorkerKind> kinds() const;
   /// As in "14 cpu, 2 cuda".
   std::string workers_in_words() const;
-  /// The default until calibration has raced the policies.
-  std::string usual_policy() const { return gpus > 0 ? "dmdas" : "lws"; }
+  /// The default until calibration has raced the policies. Under lws each ready task wakes every idle worker.
+  std::string usual_policy() const { return gpus > 0 ? "dmdas" : threads > 4 ? "prio" : "lws"; }
 };
 
 struct TaskOptions {

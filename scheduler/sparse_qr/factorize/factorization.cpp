@@ -8,6 +8,7 @@
 #include "common/stopwatch.hpp"
 #include "sparse_qr/factorize/factorization_graph.hpp"
 #include "sparse_qr/factorize/traversal_graph.hpp"
+#include "sparse_qr/plan/node_order.hpp"
 
 namespace tessera::qr {
 namespace {
@@ -49,8 +50,9 @@ void Factorization<T>::make_plan(Index appended, bool keep_q) {
                             kept_.needs_reference_tiling,
                             options_.tile_size,
                             options_.batches};
-  factors_.plan =
-      kept_.plan && kept_.plan->request() == request ? kept_.plan : Plan::make<T>(caller_.runtime, request);
+  factors_.plan = kept_.plan && kept_.plan->request() == request
+                      ? kept_.plan
+                      : Plan::make<T>(caller_.runtime, steps(), request);
   if (analysis_ == kept_.analysis) kept_.plan = factors_.plan;
   const double first_analysis = summary_.predicted_seconds.analyse;
   factors_.plan->describe(summary_);
@@ -156,7 +158,10 @@ template <class T>
 DenseMatrix<T> Factorization<T>::run_plan(SparseView<T> A, MatrixView<const T> B) {
   const bool has_choice = options_.ordering == Ordering::amd || options_.ordering == Ordering::colamd ||
                           options_.ordering == Ordering::natural;
-  caller_.require_memory("the factorization", static_cast<double>(summary_.least_bytes),
+  const Schedule& schedule = factors_.plan->schedule();
+  const bool has_room = summary_.planned_bytes <= caller_.runtime.memory_left();
+  caller_.require_memory("the factorization",
+                         static_cast<double>(has_room ? summary_.planned_bytes : summary_.least_bytes),
                          has_choice ? "try the metis ordering" : "");
   const auto aside = caller_.runtime.set_aside(static_cast<std::size_t>(own_bytes_ + other_bytes_));
   const Phase phase("factorize");
@@ -170,7 +175,8 @@ DenseMatrix<T> Factorization<T>::run_plan(SparseView<T> A, MatrixView<const T> B
   factorize_fronts<T>(caller_,
                       {fronts.row_starts, fronts.entry_columns, fronts.entry_sources, A.values, B,
                        scaling_->scales, scaling_->thresholds},
-                      factors_, [&](double fraction) { report("factorize", fraction); });
+                      factors_, has_room ? schedule.submission_order : postorder_of(schedule),
+                      [&](double fraction) { report("factorize", fraction); });
   factors_.tables = {
       caller_.runtime,
       {factors_.reflectors, factors_.first_reflector, scaling_->scales, scaling_->inverse_scales}};

@@ -124,7 +124,7 @@ class Factorization {
   Factors<T> factors_;
   /// From the records of the factors, by column of A.
   std::vector<Pivot> pivots_;
-  std::vector<Real<T>> remainders_;
+  Array<Real<T>> remainders_;
   std::vector<T> singleton_values_;
   QrSummary summary_;
 };

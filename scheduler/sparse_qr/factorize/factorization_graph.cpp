@@ -46,15 +46,17 @@ class FactorizationGraph {
     }
   }
 
-  void run() {
+  void run(std::span<const Index32> order) {
     factors_.nodes.reserve(schedule_.nodes.size());
-    for (Index32 s = 0; const TaskNode& node : schedule_.nodes) {
-      factors_.nodes.push_back(
-          {Object<PivotRecord<T>>(runtime_, node.first_pivot, node.pivots, plan_.request().appended)});
-      node.tiled() ? submit_tiled_front(s++) : submit_subtree(s++);
+    while (factors_.nodes.size() < schedule_.nodes.size())
+      factors_.nodes.push_back({Object<PivotRecord<T>>(runtime_)});
+    for (const Index32 s : order) {
+      const TaskNode& node = schedule_.nodes[s];
+      *factors_.nodes[s].record = {node.first_pivot, node.pivots, plan_.request().appended};
+      node.tiled() ? submit_tiled_front(s) : submit_subtree(s);
     }
-    start_reflectors_of_front();
     progress_(1);
+    if (plan_.request().keep_q) list_reflectors();
     // The root ends last, so the submitter sleeps only once.
     for (auto node = factors_.nodes.rbegin(); node != factors_.nodes.rend(); ++node) {
       finish(node->record, Fetch::yes);
@@ -77,7 +79,7 @@ class FactorizationGraph {
     TaskOptions options = options_.of_node(s);
     options.priority =
         static_cast<int>(highest_priority * (node.span_above + share_left * node.span) / longest_path_);
-    if (plan_.request().cpu_only) options.device = Device::cpu;
+    if (!plan_.request().may_use_gpus(node)) options.device = Device::cpu;
     return options;
   }
 
@@ -105,10 +107,6 @@ class FactorizationGraph {
     for (const Index32 child : schedule_.children[s])
       records.emplace_back(factors_.nodes[child].record.data_handles().front());
     return records;
-  }
-
-  void start_reflectors_of_front() {
-    if (plan_.request().keep_q) factors_.first_reflector.push_back(std::ssize(factors_.reflectors));
   }
 
   /// In the order that PlannedFront::input counts.
@@ -140,12 +138,32 @@ class FactorizationGraph {
                       inputs_of(s), records_of_children(s), own.record, r, reflectors, contribution,
                       node.scratch_entries);
     }
-    if (node.fronts.keeps_q) list_reflectors(node);
     release_inputs(s);
     report(node.cost.work);
   }
 
-  void list_reflectors(const TaskNode& node) {
+  void list_reflectors() {
+    for (const TaskNode& node : schedule_.nodes)
+      node.tiled() ? list_tiled_reflectors(node) : list_whole_reflectors(node);
+    start_reflectors_of_front();
+  }
+
+  void start_reflectors_of_front() { factors_.first_reflector.push_back(std::ssize(factors_.reflectors)); }
+
+  void list_tiled_reflectors(const TaskNode& node) {
+    const Index32* const stair = fronts_.stair_of(fronts_.fronts[node.fronts.first_front]).data();
+    start_reflectors_of_front();
+    for (Index32 k = 0, kept = 0; k < node.tiling.panels(); ++k) {
+      for (const PanelPart& part : parts_of_panel(node.tiling, stair, k, node.tiles_per_task)) {
+        part.for_each_block_reflector([&](BlockReflector H, Index /*tile*/, Index offset) {
+          factors_.reflectors.push_back({H, k * node.tiling.tile, kept, offset});
+        });
+        ++kept;
+      }
+    }
+  }
+
+  void list_whole_reflectors(const TaskNode& node) {
     Index offset = 0;
     for (Index32 f = node.fronts.first_front; f < node.fronts.end_front; ++f) {
       const Front& front = fronts_.fronts[f];
@@ -214,7 +232,6 @@ class FactorizationGraph {
     const Index32* const stair_values = fronts_.stair_of(front).data();
     const Tile<const Index32> stair = register_indices(fronts_.stair_of(front));
     const auto panels = static_cast<Index32>(tiling.panels());
-    start_reflectors_of_front();
 
     FrontTiles<T> tiles(runtime_, tiling);
     for (Index32 k = 0, active = 0; k < panels; ++k) {
@@ -222,7 +239,7 @@ class FactorizationGraph {
       for (; active < end; ++active) submit_assembly(s, {tiling, active, k}, tiles);
       if (active == tiling.row_tiles()) release_inputs(s);
 
-      for (const PanelPart& part : parts_of_panel(tiling, stair_values, k, schedule_.tiles_per_task)) {
+      for (const PanelPart& part : parts_of_panel(tiling, stair_values, k, node.tiles_per_task)) {
         Vector<T> reflectors = allocate(part.reflector_entries());
         // A(k:, k) = (I - V Tᴴ Vᴴ)ᴴ R
         runtime_.submit(at_tile(s, part.first, k), codelets_.factorize_panel, part, stair,
@@ -233,7 +250,8 @@ class FactorizationGraph {
           runtime_.submit(at_tile(s, part.first, j), codelets_.apply_reflectors, part, j, Product::adjoint_q,
                           stair, reflectors, tiles.down(part, j));
         }
-        keep_or_release(s, part, std::move(reflectors));
+        plan_.request().keep_q ? factors_.nodes[s].reflectors.push_back(std::move(reflectors))
+                               : reflectors.release();
       }
       submit_packing(s, {tiling, k, k}, tiles);
       tiles.release_row(k);
@@ -292,16 +310,6 @@ class FactorizationGraph {
     }
   }
 
-  void keep_or_release(Index32 s, const PanelPart& part, Vector<T> reflectors) {
-    if (!plan_.request().keep_q) return reflectors.release();
-    std::vector<Vector<T>>& kept = factors_.nodes[s].reflectors;
-    part.for_each_block_reflector([&](BlockReflector H, Index /*tile*/, Index offset) {
-      factors_.reflectors.push_back(
-          {H, part.panel * part.tiling.tile, static_cast<Index32>(kept.size()), offset});
-    });
-    kept.push_back(std::move(reflectors));
-  }
-
   Tile<const Index32> register_indices(std::span<const Index32> indices) {
     return indices_.emplace_back(runtime_, indices).tile(0);
   }
@@ -332,13 +340,13 @@ class FactorizationGraph {
 
 template <class T>
 void factorize_fronts(const Caller& caller, const Input<T>& input, Factors<T>& factors,
-                      const std::function<void(double)>& progress) {
+                      std::span<const Index32> order, const std::function<void(double)>& progress) {
   detail::in_own_scope(caller.runtime,
-                       [&] { FactorizationGraph<T>(caller, input, factors, progress).run(); });
+                       [&] { FactorizationGraph<T>(caller, input, factors, progress).run(order); });
 }
 
-#define TESSERA_INSTANTIATE(T)                                                \
-  template void factorize_fronts(const Caller&, const Input<T>&, Factors<T>&, \
+#define TESSERA_INSTANTIATE(T)                                                                          \
+  template void factorize_fronts(const Caller&, const Input<T>&, Factors<T>&, std::span<const Index32>, \
                                  const std::function<void(double)>&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE

@@ -11,6 +11,6 @@ namespace tessera::qr {
 /// back to the host.
 template <class T>
 void factorize_fronts(const Caller& caller, const Input<T>& input, Factors<T>& factors,
-                      const std::function<void(double fraction)>& progress);
+                      std::span<const Index32> order, const std::function<void(double fraction)>& progress);
 
 }  // namespace tessera::qr

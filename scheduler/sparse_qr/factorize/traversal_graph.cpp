@@ -155,7 +155,7 @@ class TraversalGraph {
     const Tile<const Index32> stair_tile = stairs_.emplace_back(runtime_, stair).tile(0);
     std::vector<PanelPart> parts;
     for (Index32 k = 0; k < tiling.panels(); ++k)
-      std::ranges::copy(parts_of_panel(tiling, stair.data(), k, schedule_.tiles_per_task),
+      std::ranges::copy(parts_of_panel(tiling, stair.data(), k, node.tiles_per_task),
                         std::back_inserter(parts));
 
     const Product product = common_.traversal == Traversal::q ? Product::q : Product::adjoint_q;

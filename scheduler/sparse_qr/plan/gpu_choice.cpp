@@ -97,9 +97,12 @@ class Chooser {
                                    : Forecast{seconds_[f], seconds_[f]};
       const double gpus = shares[f] * gpus_.count;
       const Index32 tile = best_tile<T>(shape, std::max(gpus, 1.0), gpus_.tasks);
-      if (seconds_on(forecast_tiled<T>(shape, tile, gpus_.tasks), gpus) <
-          seconds_on(on_cpus, shares[f] * options_.workers))
-        choices_[f] = {tile, 0, true};
+      Forecast on_gpus = forecast_tiled<T>(shape, tile, gpus_.tasks);
+      const double coming_back = gpus_.download(
+          {.bytes = 1.0 * sizeof(T) * packed_offset(front.triangle_rows(), shape.tiling.width)});
+      on_gpus = {on_gpus.work + coming_back, on_gpus.path + coming_back};
+      if (seconds_on(on_gpus, gpus) < seconds_on(on_cpus, shares[f] * options_.workers))
+        choices_[f] = {tile, 0, true, shape.tiles_per_task};
     }
   }
 
@@ -177,17 +180,18 @@ double batch_seconds(const Work& work, double bytes_copied, const GpuCosts& gpus
 }
 
 template <class T>
-void choose_for_gpus(const Fronts& fronts, std::span<const Work> work, const ScheduleOptions& options,
+bool choose_for_gpus(const Fronts& fronts, std::span<const Work> work, const ScheduleOptions& options,
                      std::vector<FrontChoice>& choices) {
   const bool weighs = options.gpus.count > 0 && !options.tile_size;
-  if (!weighs && options.batches != true) return;
+  if (!weighs && options.batches != true) return false;
   Chooser<T> chooser(fronts, work, options, choices);
   if (options.batches.value_or(true)) chooser.choose_batches();
   if (weighs) chooser.choose_tiled_fronts();
+  return std::ranges::any_of(choices, &FrontChoice::on_gpu);
 }
 
 #define TESSERA_INSTANTIATE(T)                                                                   \
-  template void choose_for_gpus<T>(const Fronts&, std::span<const Work>, const ScheduleOptions&, \
+  template bool choose_for_gpus<T>(const Fronts&, std::span<const Work>, const ScheduleOptions&, \
                                    std::vector<FrontChoice>&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE

@@ -7,7 +7,8 @@
 namespace tessera::qr {
 
 template <class T>
-std::shared_ptr<const Plan> Plan::make(Runtime& runtime, const PlanRequest& request) {
+std::shared_ptr<const Plan> Plan::make(Runtime& runtime, const symbolic::Host& host,
+                                       const PlanRequest& request) {
   const Phase phase("plan the tasks");
   const Fronts& fronts = request.analysis->fronts;
   const int workers = runtime.machine().planned_threads;
@@ -17,24 +18,24 @@ std::shared_ptr<const Plan> Plan::make(Runtime& runtime, const PlanRequest& requ
     options.gpus = GpuCosts::of<T>(runtime, options.tiles_per_task());
     options.batches = request.batches;
   }
-  const Array<Work> work = work_of_fronts<T>(fronts, 0);
-  const std::vector<Index32> reference = choose_tiles<T>(
-      fronts, work, {reproducible_workers, TaskCosts::of<T>({}), 0, false, request.tile_size});
-  const std::vector<Index32> tiles =
-      request.tunes_tiles ? choose_tiles<T>(fronts, work, options, reference) : reference;
-  std::vector<FrontChoice> choices(tiles.size());
-  std::ranges::transform(tiles, choices.begin(), [](Index32 tile) { return FrontChoice{tile}; });
-  choose_for_gpus<T>(fronts, work, options, choices);
+  const Array<Work> work = work_of_fronts<T>(host, fronts);
+  auto [choices, is_reference] = choose_tiles<T>(fronts, work, options, request.tunes_tiles);
   Schedule schedule = make_schedule<T>(fronts, work, choices, options);
+  // Fronts are weighed one by one, so the whole has to gain too. Runs on a GPU take longer than predicted.
+  constexpr double clear_gain = 1.2;
+  if (choose_for_gpus<T>(fronts, work, options, choices)) {
+    Schedule with_gpus = make_schedule<T>(fronts, work, choices, options);
+    if (request.batches == true || clear_gain * with_gpus.factorize_seconds < schedule.factorize_seconds)
+      schedule = std::move(with_gpus);
+  }
   constexpr double nanoseconds_to_plan_front = 500;
   schedule.analyse_seconds = options.costs.step(
       {.counts = {request.analysis->nanoseconds + nanoseconds_to_plan_front * std::ssize(fronts.fronts)}});
 
   const bool may_round_otherwise = std::ranges::any_of(schedule.nodes, [&](const TaskNode& node) {
-    return node.batched || (node.tiled() && options.gpus.count > 0);
+    return node.batched || (node.tiled() && options.gpus.count > 0 && request.may_use_gpus(node));
   });
-  return std::make_shared<Plan>(runtime, request, std::move(schedule),
-                                tiles == reference && !may_round_otherwise);
+  return std::make_shared<Plan>(runtime, request, std::move(schedule), is_reference && !may_round_otherwise);
 }
 
 Plan::Plan(Runtime& runtime, PlanRequest request, Schedule schedule, bool has_reference_tiling)
@@ -82,7 +83,7 @@ Plan::Options Plan::task_options(std::stop_token stop) const {
 }
 
 #define TESSERA_INSTANTIATE(T) \
-  template std::shared_ptr<const Plan> Plan::make<T>(Runtime&, const PlanRequest&);
+  template std::shared_ptr<const Plan> Plan::make<T>(Runtime&, const symbolic::Host&, const PlanRequest&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE
 

@@ -22,6 +22,8 @@ struct PlanRequest {
   std::optional<Index> tile_size{};
   std::optional<bool> batches{};
 
+  /// A forced tile size leaves each task's place to the policy.
+  bool may_use_gpus(const TaskNode& node) const { return !cpu_only && (node.on_gpu || tile_size); }
   bool operator==(const PlanRequest&) const = default;
 };
 
@@ -29,7 +31,8 @@ struct PlanRequest {
 class Plan {
  public:
   template <class T>
-  static std::shared_ptr<const Plan> make(Runtime& runtime, const PlanRequest& request);
+  static std::shared_ptr<const Plan> make(Runtime& runtime, const symbolic::Host& host,
+                                          const PlanRequest& request);
 
   Plan(Runtime& runtime, PlanRequest request, Schedule schedule, bool has_reference_tiling);
 

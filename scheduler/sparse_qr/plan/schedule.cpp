@@ -7,6 +7,7 @@
 
 #include "sparse_qr/plan/front_work.hpp"
 #include "sparse_qr/plan/gpu_choice.hpp"
+#include "sparse_qr/plan/node_order.hpp"
 
 namespace tessera::qr {
 namespace {
@@ -69,6 +70,7 @@ std::vector<TaskNode> cut_into_nodes(const Fronts& all, std::span<const Work> wo
     if (!joins) {
       nodes.push_back({.fronts = {first, first},
                        .tiling = {choices[f].tile, front.rows, front.cols, front.cols + options.appended},
+                       .tiles_per_task = choices[f].tiles_per_task,
                        .batched = choices[f].batch_end != 0,
                        .on_gpu = choices[f].on_gpu && options.gpus.count > 0});
       waits = false;
@@ -233,8 +235,9 @@ void forecast_node(const Fronts& all, std::span<const Work> work, const Schedule
                    TaskNode& node) {
   Subtree& fronts = node.fronts;
   if (node.tiled()) {
-    node.cost = forecast_tiled<T>(shape_of(all, all.fronts[fronts.first_front], options), node.tiling.tile,
-                                  node.on_gpu ? options.gpus.tasks : options.costs);
+    FrontShape shape = shape_of(all, all.fronts[fronts.first_front], options);
+    shape.tiles_per_task = node.tiles_per_task;
+    node.cost = forecast_tiled<T>(shape, node.tiling.tile, node.on_gpu ? options.gpus.tasks : options.costs);
   } else if (node.on_gpu) {
     const Index copied = 2 * node.batch->given_entries + node.r_entries + node.reflector_entries;
     node.cost.work = node.cost.path =
@@ -252,11 +255,10 @@ void forecast_node(const Fronts& all, std::span<const Work> work, const Schedule
 }  // namespace
 
 template <class T>
-Array<Work> work_of_fronts(const Fronts& fronts, Index32 appended) {
-  Array<Work> work;
-  work.reserve(fronts.fronts.size());
-  for (const Front& front : fronts.fronts) work.push_back(whole_front_work<T>(fronts, front, appended));
-  return work;
+Array<Work> work_of_fronts(const symbolic::Host& host, const Fronts& fronts) {
+  const Index count = std::ssize(fronts.fronts);
+  return symbolic::tabulate(host, "weigh the fronts", count, 40.0 * count + 6.0 * std::ssize(fronts.stairs),
+                            [&](Index f) { return whole_front_work<T>(fronts, fronts.fronts[f], 0); });
 }
 
 template <class T>
@@ -266,7 +268,6 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
   std::vector<Index32> node_of(fronts.fronts.size());
   std::vector<TaskNode>& nodes = schedule.nodes = cut_into_nodes(fronts, work, choices, options, node_of);
   const auto count = static_cast<Index32>(nodes.size());
-  schedule.tiles_per_task = options.tiles_per_task();
   schedule.fronts.reserve(fronts.fronts.size());
   for (const Front& front : fronts.fronts) schedule.fronts.push_back(planned_from(front, options.appended));
 
@@ -284,7 +285,6 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
     }
   });
 
-  double alive = 0;
   double largest_scratch = 0;
   for (Index32 s = 0; s < count; ++s) {
     TaskNode& node = nodes[s];
@@ -292,19 +292,17 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
     schedule.fronts[node.fronts.first_front].tile = node.tiling.tile;
     number_inputs(fronts, schedule, s);
     if (node.tiled()) {
-      schedule.peak_entries =
-          std::max(schedule.peak_entries, alive + measure_tiled_front<T>(fronts, options, node));
+      node.peak_entries = measure_tiled_front<T>(fronts, options, node);
     } else if (!node.on_gpu) {
       largest_scratch = std::max(largest_scratch, static_cast<double>(node.scratch_entries));
     }
     measure_traversals(fronts, options, node, schedule.fronts);
-    alive += static_cast<double>(node.r_entries + node.reflector_entries + node.contribution_entries);
-    schedule.peak_entries = std::max(schedule.peak_entries, alive);
-    for (const Index32 child : schedule.children[s])
-      alive -= static_cast<double>(nodes[child].contribution_entries);
   }
-  schedule.least_entries = schedule.peak_entries + largest_scratch;
-  schedule.peak_entries += largest_scratch * std::min(options.workers, count);
+  const double in_postorder = peak_entries_of(schedule, postorder_of(schedule));
+  schedule.submission_order = order_for_workers(schedule, options.workers);
+  schedule.least_entries = in_postorder + largest_scratch;
+  schedule.peak_entries = std::max(in_postorder, peak_entries_of(schedule, schedule.submission_order)) +
+                          largest_scratch * std::min(options.workers, count);
 
   const TaskCosts& costs = options.costs;
   schedule.factorize_seconds =
@@ -321,7 +319,7 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
 }
 
 #define TESSERA_INSTANTIATE(T)                                                                           \
-  template Array<Work> work_of_fronts<T>(const Fronts&, Index32);                                        \
+  template Array<Work> work_of_fronts<T>(const symbolic::Host&, const Fronts&);                          \
   template Schedule make_schedule<T>(const Fronts&, std::span<const Work>, std::span<const FrontChoice>, \
                                      const ScheduleOptions&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)

@@ -16,6 +16,8 @@ struct TaskNode {
   Subtree fronts;
   /// Its tile is zero for a subtree.
   Tiling tiling;
+  /// The most tile rows of a panel that one task takes.
+  Index32 tiles_per_task = 0;
   bool batched = false;
   bool on_gpu = false;
   std::shared_ptr<const BatchPlan> batch{};
@@ -31,6 +33,8 @@ struct TaskNode {
   Index reflector_entries = 0;
   Index contribution_entries = 0;
   Index scratch_entries = 0;
+  /// The most that it holds at once, apart from scratch space.
+  double peak_entries = 0;
   /// The most rows or columns of any of its fronts.
   Index32 largest_side = 0;
 
@@ -63,11 +67,11 @@ struct Schedule {
   /// In postorder.
   std::vector<TaskNode> nodes;
   Lists children;
+  /// The nodes in the order that keeps the workers busy.
+  std::vector<Index32> submission_order;
   Array<PlannedFront> fronts;
-  /// The most tile rows of a panel that one task takes.
-  Index32 tiles_per_task = 1;
-  /// Scalars that are alive at the peak if the nodes run in order: with every worker's scratch space, and if
-  /// only one front is worked on at a time.
+  /// Scalars that are alive at the peak: in that order and with every worker's scratch space, and in
+  /// postorder if only one front is worked on at a time.
   double peak_entries = 0;
   double least_entries = 0;
   /// By the cost laws: the analysis, the factorization with the check of its rank, and a solve with R for one
@@ -79,7 +83,7 @@ struct Schedule {
 
 /// The work of each front if it is not tiled.
 template <class T>
-Array<Work> work_of_fronts(const Fronts& fronts, Index32 appended);
+Array<Work> work_of_fronts(const symbolic::Host& host, const Fronts& fronts);
 
 /// Kernels pad rows to cache lines, so sizes depend on the scalar type.
 template <class T>

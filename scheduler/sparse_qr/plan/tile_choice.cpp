@@ -1,7 +1,5 @@
 #include "sparse_qr/plan/tile_choice.hpp"
 
-#include <numeric>
-
 #include <tessera/runtime.hpp>
 
 #include "sparse_qr/plan/front_work.hpp"
@@ -16,6 +14,60 @@ constexpr double largest_whole_bytes = 6e6;
 constexpr double clear_gain = 1.2;
 /// Tiles also cost what no task's time shows: workers wake for them, and the submitter takes their cores.
 constexpr double gain_from_tiling = 1.25;
+
+/// Weighs the ways to factorize a front, under some laws and for some workers.
+template <class T>
+class Scales {
+ public:
+  Scales(const Fronts& all, std::span<const Work> work, const ScheduleOptions& options)
+      : all_(all), options_(options), costs_(options.costs), whole_(work.size()) {
+    std::ranges::transform(work, whole_.begin(),
+                           [&](const Work& each) { return costs_.subtree(each) - costs_.subtree.fixed; });
+    shares_ = shares_of_workers(all.fronts, whole_, options.workers);
+  }
+
+  /// Zero if it is better whole.
+  Index32 best_tile_of(Index f) const {
+    const Front& front = all_.fronts[f];
+    if (front.rows == 0 || (fits(f) && whole_[f] < 2 * least_overhead_)) return 0;
+    const FrontShape shape = shape_of(all_, front, options_);
+    const Index32 tile = best_tile<T>(shape, workers_of(f), costs_);
+    if (!fits(f)) return tile;
+    const bool gains =
+        tile < std::max(front.rows, front.cols) &&
+        whole_[f] > gain_from_tiling * forecast_tiled<T>(shape, tile, costs_).on(workers_of(f));
+    return gains ? tile : 0;
+  }
+
+  /// Adds the time for which the front keeps its share of the workers to `total`.
+  FrontChoice with_tile(Index f, Index32 tile, double& total) const {
+    if (tile == 0) {
+      total += whole_[f] * std::clamp<double>(shares_[f], 1, options_.workers);
+      return {};
+    }
+    const Grouping grouping =
+        best_grouping<T>(shape_of(all_, all_.fronts[f], options_), tile, workers_of(f), costs_);
+    total += grouping.seconds * workers_of(f);
+    return {.tile = tile, .tiles_per_task = grouping.tiles_per_task};
+  }
+
+ private:
+  double bytes_of(Index f) const { return 1.0 * sizeof(T) * all_.fronts[f].rows * all_.fronts[f].cols; }
+  bool fits(Index f) const { return bytes_of(f) <= largest_whole_bytes; }
+  /// Submission is never far ahead of the workers, so a large front has few others beside it.
+  double workers_of(Index f) const {
+    return std::clamp<double>(std::max(shares_[f], bytes_of(f) / Runtime::slack_bytes_per_worker), 1,
+                              options_.workers);
+  }
+
+  const Fronts& all_;
+  const ScheduleOptions& options_;
+  const TaskCosts& costs_;
+  /// What the fewest tiles that two workers could share would cost the runtime.
+  double least_overhead_ = costs_.overhead(30, 6, 15);
+  std::vector<double> whole_;
+  std::vector<double> shares_;
+};
 
 }  // namespace
 
@@ -41,51 +93,40 @@ FrontShape shape_of(const Fronts& fronts, const Front& front, const ScheduleOpti
 }
 
 template <class T>
-std::vector<Index32> choose_tiles(const Fronts& all, std::span<const Work> work,
-                                  const ScheduleOptions& options, std::span<const Index32> reference) {
-  const std::span<const Front> fronts = all.fronts;
-  std::vector<Index32> tiles(fronts.size());
+TileChoice choose_tiles(const Fronts& all, std::span<const Work> work, const ScheduleOptions& options,
+                        bool may_tune) {
+  std::vector<FrontChoice> choices(all.fronts.size());
   if (const std::optional<Index> forced = options.tile_size) {
-    std::ranges::transform(fronts, tiles.begin(), [&](const Front& front) {
-      return front.rows > 0 && std::max(front.rows, front.cols) > *forced ? static_cast<Index32>(*forced) : 0;
+    std::ranges::transform(all.fronts, choices.begin(), [&](const Front& front) {
+      if (front.rows == 0 || std::max(front.rows, front.cols) <= *forced) return FrontChoice();
+      return FrontChoice{.tile = static_cast<Index32>(*forced), .tiles_per_task = options.tiles_per_task()};
     });
-    return tiles;
+    return {std::move(choices)};
   }
 
-  const TaskCosts& costs = options.costs;
-  std::vector<double> whole(fronts.size());
-  std::ranges::transform(work, whole.begin(),
-                         [&](const Work& each) { return costs.subtree(each) - costs.subtree.fixed; });
-  const std::vector<double> shares = shares_of_workers(fronts, whole, options.workers);
-  // What the fewest tiles that two workers could share would cost the runtime.
-  const double least_overhead = costs.overhead(30, 6, 15);
-
-  double total = std::accumulate(whole.begin(), whole.end(), 0.0), saved = 0;
-  for (std::size_t f = 0; f < fronts.size(); ++f) {
-    const Front& front = fronts[f];
-    const double bytes = 1.0 * sizeof(T) * front.rows * front.cols;
-    const bool fits = bytes <= largest_whole_bytes;
-    if (front.rows == 0 || (fits && whole[f] < 2 * least_overhead)) continue;
-    const FrontShape shape = shape_of(all, front, options);
-    // Submission is never far ahead of the workers, so a large front has few others beside it.
-    const double workers =
-        std::clamp<double>(std::max(shares[f], bytes / Runtime::slack_bytes_per_worker), 1, options.workers);
-    const auto seconds = [&](Index32 tile) {
-      return tile != 0 ? forecast_tiled<T>(shape, tile, costs).on(workers) : fits ? whole[f] : INFINITY;
-    };
-    tiles[f] = best_tile<T>(shape, workers, costs);
-    const bool is_one_tile = fits && tiles[f] >= std::max(front.rows, front.cols);
-    if (is_one_tile || seconds(0) <= gain_from_tiling * seconds(tiles[f])) tiles[f] = 0;
-    if (!reference.empty()) saved += workers * (seconds(reference[f]) - seconds(tiles[f]));
-    if (!fits || tiles[f] != 0) total += workers * seconds(tiles[f]) - whole[f];
+  const ScheduleOptions built_in{reproducible_workers, TaskCosts::of<T>({})};
+  const Scales<T> reference(all, work, built_in), here(all, work, options);
+  std::vector<std::pair<Index, FrontChoice>> changes;
+  double reference_total = 0, tuned_total = 0;
+  for (Index f = 0; f < std::ssize(choices); ++f) {
+    double seconds = 0;
+    choices[f] = here.with_tile(f, reference.best_tile_of(f), seconds);
+    reference_total += seconds;
+    if (const Index32 tile = may_tune ? here.best_tile_of(f) : choices[f].tile; tile != choices[f].tile) {
+      double tuned_seconds = 0;
+      const FrontChoice tuned = here.with_tile(f, tile, tuned_seconds);
+      if (tuned_seconds < seconds) changes.emplace_back(f, tuned);
+      seconds = std::min(seconds, tuned_seconds);
+    }
+    tuned_total += seconds;
   }
-  if (!reference.empty() && total + saved <= clear_gain * total) return {reference.begin(), reference.end()};
-  return tiles;
+  if (reference_total <= clear_gain * tuned_total) return {std::move(choices)};
+  for (const auto& [f, tuned] : changes) choices[f] = tuned;
+  return {std::move(choices), false};
 }
 
-#define TESSERA_INSTANTIATE(T)                                                        \
-  template std::vector<Index32> choose_tiles<T>(const Fronts&, std::span<const Work>, \
-                                                const ScheduleOptions&, std::span<const Index32>);
+#define TESSERA_INSTANTIATE(T) \
+  template TileChoice choose_tiles<T>(const Fronts&, std::span<const Work>, const ScheduleOptions&, bool);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE
 

@@ -19,16 +19,18 @@ struct ScheduleOptions {
   GpuCosts gpus{};
   std::optional<bool> batches{};
 
-  Index32 tiles_per_task() const { return qr::tiles_per_task(workers, tile_size.has_value()); }
+  Index32 tiles_per_task() const { return most_tiles_per_task(tile_size.has_value()); }
 };
 
-/// How one front is factorized. Nothing else in a schedule affects the rounding on CPUs.
+/// How one front is factorized. On CPUs only its tile and its batch affect the rounding.
 struct FrontChoice {
   /// Zero if it is not tiled.
   Index32 tile = 0;
   /// If it is in a batch, one past that batch's last front. Otherwise zero.
   Index32 batch_end = 0;
   bool on_gpu = false;
+  /// Zero if it is not tiled.
+  Index32 tiles_per_task = 0;
 
   bool operator==(const FrontChoice&) const = default;
 };
@@ -39,11 +41,15 @@ std::vector<double> shares_of_workers(std::span<const Front> fronts, std::span<c
 
 FrontShape shape_of(const Fronts& fronts, const Front& front, const ScheduleOptions& options);
 
-/// For each front, its tile size, or zero if it is not tiled, on CPUs alone.
-/// `work` is that of each front if it is not tiled. If `reference` is given, it is the result unless
-/// other tiles are clearly faster.
+struct TileChoice {
+  std::vector<FrontChoice> fronts;
+  bool is_reference = true;
+};
+
+/// Chooses for CPUs alone. `work` is that of each front if it is not tiled. The tiles are those of the
+/// reference tiling, unless `may_tune` and others are clearly faster.
 template <class T>
-std::vector<Index32> choose_tiles(const Fronts& all, std::span<const Work> work,
-                                  const ScheduleOptions& options, std::span<const Index32> reference = {});
+TileChoice choose_tiles(const Fronts& all, std::span<const Work> work, const ScheduleOptions& options,
+                        bool may_tune);
 
 }  // namespace tessera::qr

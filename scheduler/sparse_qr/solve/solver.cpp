@@ -59,14 +59,24 @@ bool Solver<T>::has_lost_digits(std::span<const T> x, std::span<const T> b,
     Real<T> size;
   };
   Array<Row> rows(b.size());
-  std::ranges::transform(b, rows.begin(), [](T value) { return Row{value, largest_part(value)}; });
-  symbolic::fold_rows(factors_.steps(), "weigh the residual", A_, std::span(rows),
-                      [&](Row& row, Index j, Index e) {
-                        const T product = A_.values[e] * x[j];
-                        row = {row.residual - product, row.size + largest_part(product)};
-                      });
+  const symbolic::Host& host = factors_.steps();
+  const double nanoseconds = 1.5 * static_cast<double>(A_.entries()) + 4.0 * static_cast<double>(A_.rows);
+  const std::vector<symbolic::Interval> parts = symbolic::cut_rows(host, A_, nanoseconds);
+  const auto weigh = [&](Index k, symbolic::Slice<Row> own) {
+    for (Index i = parts[k].first; i < parts[k].end; ++i) own[i] = {b[i], largest_part(b[i])};
+    symbolic::for_each_entry_in_rows(A_, parts[k], 0, [&](Index j, Index e) {
+      const T product = A_.values[e] * x[j];
+      Row& row = own[A_.row_indices[e]];
+      row = {row.residual - product, row.size + largest_part(product)};
+    });
+    Range sizes;
+    for (Index i = parts[k].first; i < parts[k].end; ++i) sizes.add(own[i].size);
+    return sizes;
+  };
   Range range;
-  for (const Row& row : rows) range.add(row.size);
+  for (const Range sizes : symbolic::run_loop(host, {"weigh the residual", std::ssize(parts), nanoseconds},
+                                              weigh, symbolic::Output(rows, parts)))
+    range = {std::min(range.least, sizes.least), std::max(range.largest, sizes.largest)};
   double squares = 0;
   for (const Row& row : rows)
     squares += range.largest > 0 ? std::norm(Wide<T>(row.residual) / range.largest) : 0;

@@ -148,10 +148,11 @@ class Search {
            1;
   }
 
-  Dissection::Method dissecting(const Graph& graph, double factorizations) const {
-    return {
-        std::bind_front(&Separators::where_they_pay, Separators{host_, request_.bytes_held, factorizations}),
-        depth_of_steps(graph)};
+  Dissection::Method dissecting(const Graph& graph, double factorizations,
+                                const Probe* probe = nullptr) const {
+    return {std::bind_front(&Separators::where_they_pay,
+                            Separators{host_, request_.bytes_held, factorizations, probe}),
+            depth_of_steps(graph)};
   }
 
   void add_asked() {
@@ -200,7 +201,6 @@ class Search {
     const Graph& graph = dissection.core();
     const double price = time_of_minimum_fill(graph);
     const Dissection::Method greedy;
-    const Dissection::Method nested = dissecting(graph, request_.factorizations);
     const auto run = [&](const std::vector<Dissection::Method>& methods,
                          const std::function<bool(const ColumnTree&)>& suffices = {}) {
       const auto outer = begin_phase(methods.front().separate ? Ordering::dissection : Ordering::amd);
@@ -213,9 +213,10 @@ class Search {
     if (graph.nodes() < smallest_part || 2.0 * graph.edges() > std::pow(graph.nodes(), 2))
       return run({greedy});
 
-    if (const Separator probe = price > least_shared_time ? probe_levels(graph) : Separator();
-        is_like_a_mesh(graph, probe)) {
-      const double expected = time_of_flops(flops_under(probe.weights[between]));
+    const std::optional<Probe> probe = price > least_shared_time ? std::optional(Probe(graph)) : std::nullopt;
+    const Dissection::Method nested = dissecting(graph, request_.factorizations, probe ? &*probe : nullptr);
+    if (probe && is_like_a_mesh(graph, probe->separator)) {
+      const double expected = time_of_flops(flops_under(probe->separator.weights[between]));
       if (gain_of_minimum_fill * expected > price) return run({greedy, nested});
       run({nested});
       // Far more flops than the first separator foretold mean a long, thin mesh, which minimum fill suits.

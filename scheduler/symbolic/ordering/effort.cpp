@@ -38,11 +38,13 @@ std::optional<Separator> Separators::where_they_pay(const Graph& part, Dissectio
   constexpr double gain_of_level = 0.2, gain_of_coarsening = 0.4, gain_of_coarsening_if_regular = 0.03;
   constexpr double gain_of_metis = 0.005, gain_of_retry = 0.005;
   constexpr int shared_levels = 2, most_retries = 3;
+  constexpr double longest_leaf = 3 * least_shared_time;
   const auto worth = [&](Index separator) {
     return factorizations * time_of_flop * flops_under(separator) / time_of_separator(part);
   };
   const bool is_large = time_of_minimum_fill(part) > least_shared_time;
-  const bool is_shared = is_large && place.depth < shared_levels;
+  const bool is_shared =
+      (is_large && place.depth < shared_levels) || time_of_minimum_fill(part) > longest_leaf;
   // A part's own separator is about half its halo. Under an empty one nothing is known yet.
   const Index halo_columns =
       std::accumulate(part.weights.begin() + part.nodes(), part.weights.end(), Index{0});
@@ -50,7 +52,8 @@ std::optional<Separator> Separators::where_they_pay(const Graph& part, Dissectio
                                                    : gain_of_level * worth(halo_columns / 2) > 1;
   if (part.nodes() < smallest_part || !(is_shared || may_pay)) return std::nullopt;
 
-  Separator best = separate_by_levels(part);
+  Separator best = place.depth == 0 && probe != nullptr ? separate_by_levels(part, *probe)
+                                                        : separate_by_levels(part, Probe(part));
   const double unrefined = best.cost();
   refine(part, best);
   // In a regular mesh, refinement hardly improves a level, and nor does anything else.

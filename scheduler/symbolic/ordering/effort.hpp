@@ -35,6 +35,8 @@ struct Separators {
   /// The memory that the analysis has taken.
   double bytes_held;
   double factorizations;
+  /// Of the whole graph, if it has been made.
+  const Probe* probe = nullptr;
 };
 
 }  // namespace tessera::symbolic

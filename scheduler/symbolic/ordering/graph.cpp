@@ -18,20 +18,25 @@ void for_each_neighbourhood(const Host& host, const SparsePattern& A, const Comp
                             Interval range, auto visit) {
   constexpr Index nodes_between_checks = 256;
   const std::size_t dense = longest_sparse_row(pattern);
-  Array<Index32> seen_from(pattern.nodes(), none), found(pattern.nodes() + 1);
+  std::vector<std::uint8_t> is_new(pattern.nodes(), 1);
+  Array<Index32> found;
   for (auto node = static_cast<Index32>(range.first); node < range.end; ++node) {
     if (node % nodes_between_checks == 0) host.check_stop();
-    seen_from[node] = node;
+    std::uint8_t* const unseen = is_new.data();
+    unseen[node] = 0;
     std::size_t count = 0;
     for (const Index32 i : A.column(pattern.members[node].front())) {
       const Index32 g = pattern.group_led_by[i];
       if (g == none || pattern.rows[g].size() > dense) continue;
-      for (const Index32 other : pattern.rows[g]) {
-        found[count] = other;
-        count += seen_from[other] != node ? 1 : 0;
-        seen_from[other] = node;
+      const std::span<const Index32> row = pattern.rows[g];
+      if (count + row.size() > found.size()) found.resize(2 * (count + row.size()));
+      for (Index32* const list = found.data(); const Index32 other : row) {
+        list[count] = other;
+        count += std::exchange(unseen[other], 0);
       }
     }
+    unseen[node] = 1;
+    for (const Index32 other : std::span(found.data(), count)) unseen[other] = 1;
     visit(node, std::span<const Index32>(found.data(), count));
   }
 }

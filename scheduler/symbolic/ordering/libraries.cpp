@@ -20,7 +20,7 @@ Separator separate_by_metis(const Graph& graph) {
   for (Index32 node = 0, next = 0; node < nodes; starts[++node] = next) {
     for (const Index32 other : graph[node]) next += (neighbours[next] = other) < nodes ? 1 : 0;
   }
-  if (starts.back() == 0) return separate_by_levels(graph);
+  if (starts.back() == 0) return separate_by_levels(graph, Probe(graph));
 
   const MetisGuard guard;
   if (METIS_ComputeVertexSeparator(&nodes, starts.data(), neighbours.data(), weights.data(), nullptr, &size,

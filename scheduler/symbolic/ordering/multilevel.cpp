@@ -177,7 +177,7 @@ Separator separate_by_coarsening(const Checkpoint& checkpoint, const Graph& grap
   std::vector<Separator> candidates;
   for (int k = 0; k < tries && small.nodes() <= largest_grown; ++k)
     candidates.push_back(grow_from(levels.back(), static_cast<Index32>(random() % small.nodes()), total));
-  if (candidates.empty()) candidates.push_back(separate_by_levels(small));
+  if (candidates.empty()) candidates.push_back(separate_by_levels(small, Probe(small)));
   for (Separator& candidate : candidates) refine(small, candidate);
   for (; !levels.empty(); levels.pop_back()) {
     checkpoint();

@@ -18,13 +18,6 @@ double cost_of(const std::array<Index, 3>& weights) {
   return static_cast<double>(weights[between] + 1) / (balance * balance);
 }
 
-/// The nodes in the order of a breadth-first search. An empty level lies between two components.
-struct Levels {
-  Array<Index32> order;
-  std::vector<Index32> starts;
-  std::vector<Index> weights;
-};
-
 /// Each component's search starts at its first node among `roots`.
 Levels search(const Graph& graph, auto roots) {
   Levels levels{Array<Index32>(graph.nodes() + 1), {}, {}};
@@ -205,17 +198,15 @@ double Separator::cost() const {
   return cost_of(weights);
 }
 
-Separator probe_levels(const Graph& graph) {
-  return cut_at_best_level(graph, search(graph, std::identity()));
-}
+Probe::Probe(const Graph& graph)
+    : levels(search(graph, std::identity())), separator(cut_at_best_level(graph, levels)) {}
 
-Separator separate_by_levels(const Graph& graph) {
-  const Levels first = search(graph, std::identity());
-  Separator a = cut_at_best_level(graph, first);
-  if (a.is_empty()) return a;
-  const Levels second = search(graph, [&](Index32 k) { return first.order[graph.nodes() - 1 - k]; });
-  Separator b = cut_at_best_level(graph, second);
-  return std::move(a.cost() < b.cost() ? a : b);
+Separator separate_by_levels(const Graph& graph, const Probe& probe) {
+  if (probe.separator.is_empty()) return probe.separator;
+  Separator second = cut_at_best_level(
+      graph, search(graph, [&](Index32 k) { return probe.levels.order[graph.nodes() - 1 - k]; }));
+  if (probe.separator.cost() < second.cost()) return probe.separator;
+  return second;
 }
 
 void refine(const Graph& graph, Separator& separator) {

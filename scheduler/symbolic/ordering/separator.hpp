@@ -28,11 +28,24 @@ struct Separator {
   }
 };
 
-/// The best level of a breadth-first search from the edge of the graph. It takes two passes over the edges,
-/// and is good in regular meshes, chains and graphs that are not connected.
-Separator separate_by_levels(const Graph& graph);
-/// The same from the first node, wherever that is, in half the time.
-Separator probe_levels(const Graph& graph);
+/// The nodes in the order of a breadth-first search. An empty level lies between two components.
+struct Levels {
+  Array<Index32> order;
+  std::vector<Index32> starts;
+  std::vector<Index> weights;
+};
+
+/// A search from the first node, wherever that is, and its best level.
+struct Probe {
+  explicit Probe(const Graph& graph);
+
+  Levels levels;
+  Separator separator;
+};
+
+/// The better of the probe's and the best level of a search from where that ended, at the edge of the graph.
+/// It is good in regular meshes, chains and graphs that are not connected.
+Separator separate_by_levels(const Graph& graph, const Probe& probe);
 
 /// Moves a separator while that lowers its cost, in the manner of Fiduccia and Mattheyses.
 void refine(const Graph& graph, Separator& separator);

@@ -12,12 +12,15 @@
 #include <tessera/detail/window.hpp>
 #include <tessera/tracing.hpp>
 
+struct starpu_task;
+
 namespace tessera {
 struct CudaContext;
 }  // namespace tessera
 
 namespace tessera::detail {
 
+class Dependencies;
 struct Observation;
 struct ScopeState;
 class TaskRunner;
@@ -86,6 +89,13 @@ class TESSERA_EXPORT Task {
   std::size_t scratch_bytes = 0;
   /// Its place in the order of submission.
   std::uint64_t number = 0;
+  int priority = 0;
+  /// The kind of core that it is confined to; see WorkerKind.
+  std::optional<int> core;
+  /// Null until it is ready, if it takes no buffers of StarPU's.
+  starpu_task* description = nullptr;
+  /// Null among ranks, where StarPU orders tasks and messages by their data.
+  std::shared_ptr<Dependencies> dependencies;
   bool brief = false;
   /// Other ranks count on it, so its failure ends the job.
   bool shared = false;
