@@ -283,7 +283,10 @@ Skeleton shape_fronts(const Host& host, const CompressedPattern& pattern, Outlin
   for (std::size_t f = 0; f < costs.size(); ++f)
     costs[f] = 10.0 * fronts.fronts[f].cols + per_group * static_cast<double>(skeleton.groups[f].size());
   const double nanoseconds = std::accumulate(costs.begin(), costs.end(), 0.0);
-  const Index parts = host.parts_for(nanoseconds, 4);
+  // Each step clears an array with a place for every column.
+  const auto worth_clearing = static_cast<Index>(nanoseconds / (4.0 * std::ssize(fronts.column_order) + 1));
+  const Index parts =
+      std::min(host.parts_for(nanoseconds, 4), std::max<Index>(2 * host.workers(), worth_clearing));
   const std::vector<Interval> ranges =
       parts > 1 ? cut_subtrees(fronts.fronts, costs, nanoseconds / static_cast<double>(parts))
                 : std::vector<Interval>();

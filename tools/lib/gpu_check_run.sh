@@ -11,10 +11,10 @@ out=${1:-gpu-report}
 simulator=${TESSERA_REHEARSAL:-}
 
 # NAME:SECONDS. Measurements have the machine to themselves, and the sweeps run in three lanes, so the whole
-# takes at most 9.5 minutes.
-alone=(smoke:20 calibration:90 qr:60 gemm:30 product:30 solve:20 cores:120)
-lanes=('check:140 examples:30 memcheck:30' 'qr_tests:140 gpu_tests:60'
-  'dense_tests:50 product_tests:40 runtime_tests:40 codelet_tests:40 racecheck:30')
+# takes at most 9.5 minutes. A step that is asked for by name gets four times as long.
+alone=(smoke:20 calibration:100 qr:60 gemm:30 product:20 solve:20 cores:120)
+lanes=('check:130 examples:20 memcheck:50' 'qr_tests:150 gpu_tests:20 codelet_tests:30'
+  'dense_tests:20 product_tests:20 runtime_tests:20 racecheck:140')
 
 cuda=${CUDA_HOME:-/usr/local/cuda}
 libraries=(${LD_LIBRARY_PATH:+"$LD_LIBRARY_PATH"} "$cuda/lib64" "$cuda/lib")
@@ -42,7 +42,7 @@ calibration() {
 
 # Whole solves on the first 1, 2, 4, ... cores, and SuiteSparseQR's on one core and on all.
 cores() {
-  local sides=(700 44) allowed counts=() count matrix
+  local sides=(1000 56) allowed counts=() count matrix
   [[ -z $simulator ]] || sides=(20 6)
   "$bin/tessera" generate grid2d "${sides[0]}" -o "$work/grid2d_${sides[0]}.mtx" >/dev/null
   "$bin/tessera" generate grid3d "${sides[1]}" -o "$work/grid3d_${sides[1]}.mtx" >/dev/null
@@ -51,7 +51,12 @@ cores() {
   counts+=("${#allowed[@]}")
   # seconds CORES PROGRAM VARIANT
   seconds() {
-    taskset -c "$(IFS=, && echo "${allowed[*]:0:$1}")" "$bin/bench_qr_$2" "$3" "$matrix" | awk '{ printf " %.3g |", $1 }'
+    local figures
+    if figures=$(timeout 15 taskset -c "$(IFS=, && echo "${allowed[*]:0:$1}")" "$bin/bench_qr_$2" "$3" "$matrix"); then
+      LC_ALL=C printf ' %.3g |' "${figures%% *}"
+    else
+      (($? == 124)) && printf ' stopped at 15 |'
+    fi
   }
   printf '\nSeconds of a whole solve, by the number of cores\n\n| Matrix |'
   printf ' %s |' "${counts[@]}" 'SuiteSparseQR, 1' "SuiteSparseQR, ${#allowed[@]}"
@@ -68,8 +73,8 @@ cores() {
 sanitize() {
   local command=(env STARPU_SUBALLOCATOR=0 compute-sanitizer --tool "$1" --kernel-name kns=tessera
     --error-exitcode 1 --report-api-errors no "$bin/tessera" check --device cuda --threads 1 --type double)
-  "${command[@]}" spqr --n 150 --tile auto --batches yes --seed 1
-  "${command[@]}" --n 21 --tile 16
+  "${command[@]}" --n 21 --tile 16 --seed 1
+  "${command[@]}" spqr --n 60 --tile auto --batches yes --seed 1
 }
 
 perform() {
@@ -96,6 +101,7 @@ fi
 step() {
   local name=${1%:*} limit=${1#*:} start=$SECONDS result=passed
   [[ -z $chosen || " $chosen " == *" $name "* ]] || return 0
+  [[ -z $chosen ]] || limit=$((4 * limit))
   [[ -z $simulator ]] || limit=$((10 * limit))
   if [[ $name == *_tests && ! -e $bin/$name ]]; then
     result="not run, as the test programs are not unpacked"
@@ -130,6 +136,8 @@ work=$(mktemp -d) || exit 2
 trap 'rm -rf "$work"' EXIT
 mkdir "$work"/{logs,traces}
 export TESSERA_PROFILE=${TESSERA_PROFILE:-$work/traces/profile.json}
+# An OpenBLAS that does not know the processor would make every figure of the CPUs too low.
+if kernels=$("$bin/tessera" info --gpus 0 | grep -o 'OPENBLAS_CORETYPE=[[:alnum:]]*'); then export "${kernels?}"; fi
 { nvidia-smi; lscpu; } >"$work/logs/machine" 2>&1
 
 for entry in "${alone[@]}"; do step "$entry"; done

@@ -203,11 +203,11 @@ class Search {
     const Dissection::Method greedy;
     const auto run = [&](const std::vector<Dissection::Method>& methods,
                          const std::function<bool(const ColumnTree&)>& suffices = {}) {
-      const auto outer = begin_phase(methods.front().separate ? Ordering::dissection : Ordering::amd);
+      const auto outer = begin_phase(methods.front().search ? Ordering::dissection : Ordering::amd);
       const auto inner = methods.size() > 1 ? begin_phase(Ordering::dissection) : nullptr;
       std::vector<ColumnTree> trees = dissection.run(host_, methods, price, suffices);
       for (std::size_t k = 0; k < trees.size(); ++k)
-        add(methods[k].separate ? Ordering::dissection : Ordering::amd, std::move(trees[k]));
+        add(methods[k].search ? Ordering::dissection : Ordering::amd, std::move(trees[k]));
     };
     // A nearly complete graph has no separators.
     if (graph.nodes() < smallest_part || 2.0 * graph.edges() > std::pow(graph.nodes(), 2))

@@ -11,18 +11,38 @@ namespace {
 
 using enum Separator::Side;
 
-using Part = Dissection::Part;
+using Subgraph = Dissection::Subgraph;
 
-/// The nodes on one side, where `numbers` has each node's place on its own side. The halo of a side is all
-/// that it touches. The separator keeps the whole halo, and loses its edges to the sides.
-Part extract(const Graph& graph, std::span<const Index32> names, const Separator& separator,
-             Separator::Side side, std::span<const Index32> numbers, const std::array<Index32, 4>& counts,
-             Index edges) {
-  Part part;
+/// A subgraph with its separator.
+struct Cut {
+  Cut(std::shared_ptr<const Subgraph> subgraph, Separator found)
+      : whole(std::move(subgraph)), separator(std::move(found)), numbers(whole->graph.nodes_with_halo()) {
+    const Graph& graph = whole->graph;
+    for (Index32 node = 0; node < graph.nodes_with_halo(); ++node) {
+      numbers[node] = counts[separator.sides[node]]++;
+      if (node < graph.nodes()) edges[separator.sides[node]] += std::ssize(graph[node]);
+    }
+  }
+
+  /// The halo of a side is all that it touches. The separator keeps the whole halo, and loses its edges to
+  /// the sides.
+  Subgraph extract(Separator::Side side) const;
+
+  std::shared_ptr<const Subgraph> whole;
+  Separator separator;
+  /// Each node's place on its own side.
+  Array<Index32> numbers;
+  std::array<Index32, 4> counts{};
+  std::array<Index, 3> edges{};
+};
+
+Subgraph Cut::extract(Separator::Side side) const {
+  const Graph& graph = whole->graph;
+  Subgraph part;
   Graph& own = part.graph;
   const Index32 nodes = counts[side];
   own.starts.resize(nodes + 1);
-  own.neighbours.resize(edges);
+  own.neighbours.resize(edges[side]);
   own.weights.reserve(nodes + counts[between] + counts[halo]);
   own.weights.resize(nodes);
   part.names.resize(nodes);
@@ -49,26 +69,30 @@ Part extract(const Graph& graph, std::span<const Index32> names, const Separator
       }
     }
     own.weights[count] = graph.weights[node];
-    part.names[count] = names[node];
+    part.names[count] = whole->names[node];
     own.starts[++count] = next;
   }
   return part;
 }
 
-/// The left part, the right one, and the separator.
-std::array<Part, 3> split(const Graph& graph, std::span<const Index32> names, const Separator& separator) {
-  Array<Index32> numbers(graph.nodes_with_halo());
-  std::array<Index32, 4> counts{};
-  std::array<Index, 3> edges{};
-  for (Index32 node = 0; node < graph.nodes_with_halo(); ++node) {
-    numbers[node] = counts[separator.sides[node]]++;
-    if (node < graph.nodes()) edges[separator.sides[node]] += std::ssize(graph[node]);
-  }
-  std::array<Part, 3> parts;
-  for (const Separator::Side side : {left, right, between})
-    parts[side] = extract(graph, names, separator, side, numbers, counts, edges[side]);
-  return parts;
-}
+/// A node of the dissection's tree.
+struct Part {
+  /// It is a side of this until its first step, so that the two sides are extracted side by side.
+  std::shared_ptr<const Cut> origin{};
+  Separator::Side side = left;
+  Dissection::Place place{};
+  /// Once it is split, only its separator.
+  std::shared_ptr<const Subgraph> subgraph{};
+  Array<Index32> halo_in_parent{};
+  Dissection::Search search{};
+  Elimination elimination{};
+};
+
+/// One of a search's attempts, as the value of a step.
+struct Trial {
+  std::shared_ptr<const Subgraph> subgraph;
+  Dissection::Search::Attempt attempt;
+};
 
 /// Puts a finished part before its parent's separator.
 void take_child(Elimination& parent, Part child) {
@@ -104,41 +128,55 @@ std::optional<Separator> find_hubs(const Graph& graph) {
   return edges > least_share_of_edges * graph.edges() ? std::optional(std::move(hubs)) : std::nullopt;
 }
 
-/// What the steps of one method do. The root of the tree reads its graph from `given`; other parts are their
-/// own.
+/// What the steps of one method do.
 struct Splitting {
-  /// Splits a part, or orders it as a leaf and gives nothing.
-  std::optional<std::pair<Part, Part>> descend(const Part& given, Part& part) const {
+  void begin(Part& part) const {
     checkpoint();
-    const std::optional<Separator> separator =
-        method.separate ? method.separate(given.graph, given.place, checkpoint) : std::nullopt;
-    if (!separator) {
-      eliminate_by_minimum_fill(checkpoint, given.graph, given.names, part.elimination);
-      part.graph = {};
+    if (part.origin != nullptr) {
+      Subgraph own = std::exchange(part.origin, nullptr)->extract(part.side);
+      part.halo_in_parent = std::move(own.halo_in_parent);
+      part.subgraph = std::make_shared<const Subgraph>(std::move(own));
+    }
+    if (method.search) part.search = method.search(part.subgraph->graph, part.place, checkpoint);
+  }
+
+  static void offer(Part& part, Separator separator) {
+    std::optional<Separator>& best = part.search.best;
+    if (!best || separator.cost() < best->cost()) best = std::move(separator);
+  }
+
+  /// Splits a part, or orders it as a leaf and gives nothing.
+  std::optional<std::pair<Part, Part>> descend(Part& part) const {
+    std::shared_ptr<const Subgraph> own = std::exchange(part.subgraph, nullptr);
+    for (const auto& attempt : std::exchange(part.search.attempts, {}))
+      offer(part, attempt(own->graph, checkpoint));
+    std::optional<Separator> best = std::exchange(part.search.best, std::nullopt);
+    if (!best || !std::isfinite(best->cost())) {
+      eliminate_by_minimum_fill(checkpoint, own->graph, own->names, part.elimination);
       return std::nullopt;
     }
-    auto [first, second, middle] = split(given.graph, given.names, *separator);
-    first.place = second.place = {given.place.depth + 1, separator->weights[between]};
-    part.search_nanoseconds = separator->nanoseconds;
-    part.graph = std::move(middle.graph);
-    part.names = std::move(middle.names);
-    return std::pair(std::move(first), std::move(second));
+    const auto cut = std::make_shared<const Cut>(std::move(own), std::move(*best));
+    part.subgraph = std::make_shared<const Subgraph>(cut->extract(between));
+    const Dissection::Place below{part.place.depth + 1, cut->separator.weights[between]};
+    return std::pair(Part{cut, left, below}, Part{cut, right, below});
   }
 
   void ascend(Part& part, Part first, Part second) const {
     Effort effort = first.elimination.effort;
     effort.add_beside(second.elimination.effort);
-    effort.add(part.search_nanoseconds);
+    effort.add(part.search.nanoseconds);
     take_child(part.elimination, std::move(first));
     take_child(part.elimination, std::move(second));
     part.elimination.effort = effort;
-    eliminate_by_minimum_fill(checkpoint, part.graph, part.names, part.elimination);
+    eliminate_by_minimum_fill(checkpoint, part.subgraph->graph, part.subgraph->names, part.elimination);
+    part.subgraph = nullptr;
   }
 
-  void order_whole(const Part& given, Part& part) const {
-    std::optional<std::pair<Part, Part>> children = descend(given, part);
+  void order_whole(Part& part) const {
+    begin(part);
+    std::optional<std::pair<Part, Part>> children = descend(part);
     if (!children) return;
-    for (Part* child : {&children->first, &children->second}) order_whole(*child, *child);
+    for (Part* child : {&children->first, &children->second}) order_whole(*child);
     ascend(part, std::move(children->first), std::move(children->second));
   }
 
@@ -147,10 +185,13 @@ struct Splitting {
 };
 
 struct Action {
-  enum Kind : std::uint8_t { descend, order_whole, ascend } kind;
+  enum Kind : std::uint8_t { begin, attempt, descend, order_whole, ascend } kind;
   int depth;
   std::size_t method;
 };
+
+/// The attempts at separators down to this depth are steps of their own.
+constexpr int depth_of_attempts = 2;
 
 /// The steps of the subtree whose root is value `root`. A part that is never made leaves its steps idle.
 void add_steps(const Dissection::Method& method, Action action, Index root, Index& values, StepGraph& graph,
@@ -161,10 +202,43 @@ void add_steps(const Dissection::Method& method, Action action, Index root, Inde
   };
   if (action.depth == method.depth_of_steps) return add(Action::order_whole, {root});
   const Index first = values++, second = values++;
-  add(Action::descend, {root, first, second});
+  std::vector<Index> changed = {root, first, second};
+  if (action.depth < depth_of_attempts) {
+    for (int k = 0; k < Dissection::Search::most_attempts; ++k) changed.push_back(values++);
+    add(Action::begin, changed);
+    for (const Index trial : std::span(changed).subspan(3)) add(Action::attempt, {trial});
+  }
+  add(Action::descend, changed);
   for (const Index child : {first, second})
     add_steps(method, {{}, action.depth + 1, action.method}, child, values, graph, actions);
   add(Action::ascend, {root, first, second});
+}
+
+/// `values` are those that add_steps gave the step, and the first has a value.
+void take_step(const Splitting& splitting, Action::Kind kind, std::span<std::any* const> values) {
+  if (kind == Action::attempt) {
+    const auto trial = std::any_cast<Trial>(std::exchange(*values[0], {}));
+    *values[0] = trial.attempt(trial.subgraph->graph, splitting.checkpoint);
+    return;
+  }
+  auto& part = std::any_cast<Part&>(*values[0]);
+  const std::span<std::any* const> trials = values.subspan(std::min<std::size_t>(3, values.size()));
+  if (kind == Action::order_whole) {
+    splitting.order_whole(part);
+  } else if (kind == Action::begin) {
+    splitting.begin(part);
+    for (std::size_t k = 0; auto& attempt : std::exchange(part.search.attempts, {}))
+      *trials[k++] = Trial{part.subgraph, std::move(attempt)};
+  } else if (kind == Action::descend) {
+    if (trials.empty()) splitting.begin(part);
+    for (std::any* const trial : trials) {
+      if (trial->has_value()) Splitting::offer(part, std::any_cast<Separator>(std::exchange(*trial, {})));
+    }
+    if (auto children = splitting.descend(part)) std::tie(*values[1], *values[2]) = std::move(*children);
+  } else if (values[1]->has_value()) {
+    splitting.ascend(part, std::any_cast<Part>(std::move(*values[1])),
+                     std::any_cast<Part>(std::move(*values[2])));
+  }
 }
 
 struct GivenUp {};
@@ -172,21 +246,20 @@ struct GivenUp {};
 }  // namespace
 
 Dissection::Dissection(Graph graph) {
-  core_.names.resize(graph.nodes());
-  std::iota(core_.names.begin(), core_.names.end(), 0);
-  if (const std::optional<Separator> hubs = find_hubs(graph)) {
-    std::array<Part, 3> parts = split(graph, core_.names, *hubs);
-    core_ = std::move(parts[left]);
-    hubs_ = std::move(parts[between]);
-  } else {
-    core_.graph = std::move(graph);
+  Array<Index32> names(graph.nodes());
+  std::iota(names.begin(), names.end(), 0);
+  core_ = std::make_shared<const Subgraph>(Subgraph{std::move(graph), std::move(names), {}});
+  if (std::optional<Separator> hubs = find_hubs(core_->graph)) {
+    const Cut cut(core_, std::move(*hubs));
+    core_ = std::make_shared<const Subgraph>(cut.extract(left));
+    hubs_ = cut.extract(between);
   }
 }
 
-Elimination Dissection::add_hubs(const Checkpoint& checkpoint, Part& root) const {
-  for (Index32& node : root.elimination.cliques.items) node = core_.halo_in_parent[node];
-  eliminate_by_minimum_fill(checkpoint, hubs_.graph, hubs_.names, root.elimination);
-  return std::move(root.elimination);
+Elimination Dissection::add_hubs(const Checkpoint& checkpoint, Elimination core) const {
+  for (Index32& node : core.cliques.items) node = core_->halo_in_parent[node];
+  eliminate_by_minimum_fill(checkpoint, hubs_.graph, hubs_.names, core);
+  return core;
 }
 
 std::vector<ColumnTree> Dissection::run(const Host& host, std::span<const Method> methods, double nanoseconds,
@@ -204,22 +277,10 @@ std::vector<ColumnTree> Dissection::run(const Host& host, std::span<const Method
     if (first_suffices.stop_requested()) throw GivenUp();
   };
   const auto act = [&](Action action, std::span<std::any* const> values) {
-    const Splitting splitting{methods[action.method], checkpoint};
-    if (action.depth == 0 && action.kind != Action::ascend) *values[0] = Part();
     if (!values[0]->has_value()) return;
-    auto& part = std::any_cast<Part&>(*values[0]);
-    const Part& given = action.depth == 0 ? core_ : part;
-    if (action.kind == Action::order_whole) {
-      splitting.order_whole(given, part);
-    } else if (action.kind == Action::ascend && values[1]->has_value()) {
-      splitting.ascend(part, std::any_cast<Part>(std::move(*values[1])),
-                       std::any_cast<Part>(std::move(*values[2])));
-    } else if (action.kind == Action::descend) {
-      if (auto children = splitting.descend(given, part))
-        std::tie(*values[1], *values[2]) = std::move(*children);
-    }
-    if (action.depth > 0 || action.kind == Action::descend) return;
-    Elimination whole = add_hubs(checkpoint, part);
+    take_step({methods[action.method], checkpoint}, action.kind, values);
+    if (action.depth > 0 || (action.kind != Action::order_whole && action.kind != Action::ascend)) return;
+    Elimination whole = add_hubs(checkpoint, std::move(std::any_cast<Part&>(*values[0]).elimination));
     if (action.method == 0 && suffices && suffices(whole.tree)) first_suffices.request_stop();
     *values[0] = std::move(whole);
   };
@@ -238,6 +299,7 @@ std::vector<ColumnTree> Dissection::run(const Host& host, std::span<const Method
     }
   };
   std::vector<std::any> values(count);
+  std::fill_n(values.begin(), methods.size(), Part{.subgraph = core_});
   host.run(graph, values);
 
   std::vector<ColumnTree> trees(first_suffices.stop_requested() ? 1 : methods.size());

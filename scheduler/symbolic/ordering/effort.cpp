@@ -13,31 +13,33 @@ double time_of_separator(const Graph& graph) {
 
 constexpr double levels_over_coarsening = 0.5, metis_over_coarsening = 4;
 
-std::optional<Separator> if_balanced(Separator separator) {
-  return std::isfinite(separator.cost()) ? std::optional(std::move(separator)) : std::nullopt;
+void add_metis(const Separators& separators, const Graph& part, Dissection::Search& search) {
+  // METIS keeps a weighted graph for each level of coarsening, and their edges thin out slowly.
+  constexpr double bytes_per_edge = 48, bytes_per_node = 150;
+  separators.host.require_memory(
+      "the METIS ordering",
+      separators.bytes_held + bytes_per_edge * part.edges() + bytes_per_node * part.nodes(),
+      "try the colamd ordering");
+  search.attempts.emplace_back(
+      [](const Graph& graph, const Checkpoint& /*checkpoint*/) { return separate_by_metis(graph); });
+  search.nanoseconds += metis_over_coarsening * time_of_separator(part);
 }
 
 }  // namespace
 
-std::optional<Separator> Separators::by_metis(const Graph& part) const {
-  if (part.nodes() < smallest_part) return std::nullopt;
-  // METIS keeps a weighted graph for each level of coarsening, and their edges thin out slowly.
-  constexpr double bytes_per_edge = 48, bytes_per_node = 150;
-  host.require_memory("the METIS ordering",
-                      bytes_held + bytes_per_edge * part.edges() + bytes_per_node * part.nodes(),
-                      "try the colamd ordering");
-  Separator separator = separate_by_metis(part);
-  separator.nanoseconds = metis_over_coarsening * time_of_separator(part);
-  return if_balanced(std::move(separator));
+Dissection::Search Separators::by_metis(const Graph& part) const {
+  Dissection::Search search;
+  if (part.nodes() >= smallest_part) add_metis(*this, part, search);
+  return search;
 }
 
-std::optional<Separator> Separators::where_they_pay(const Graph& part, Dissection::Place place,
-                                                    const Checkpoint& checkpoint) const {
+Dissection::Search Separators::where_they_pay(const Graph& part, Dissection::Place place,
+                                              const Checkpoint& checkpoint) const {
   // What each is likely to save of a part's flops, for the time of one separator by coarsening. METIS is
   // seldom better, but can be by far where a mesh has shortcuts.
   constexpr double gain_of_level = 0.2, gain_of_coarsening = 0.4, gain_of_coarsening_if_regular = 0.03;
   constexpr double gain_of_metis = 0.005, gain_of_retry = 0.005;
-  constexpr int shared_levels = 2, most_retries = 3;
+  constexpr int shared_levels = 2, most_retries = Dissection::Search::most_attempts - 1;
   constexpr double longest_leaf = 3 * least_shared_time;
   const auto worth = [&](Index separator) {
     return factorizations * time_of_flop * flops_under(separator) / time_of_separator(part);
@@ -50,7 +52,7 @@ std::optional<Separator> Separators::where_they_pay(const Graph& part, Dissectio
       std::accumulate(part.weights.begin() + part.nodes(), part.weights.end(), Index{0});
   const bool may_pay = place.parent_separator == 0 ? is_large || place.depth == 0
                                                    : gain_of_level * worth(halo_columns / 2) > 1;
-  if (part.nodes() < smallest_part || !(is_shared || may_pay)) return std::nullopt;
+  if (part.nodes() < smallest_part || !(is_shared || may_pay)) return {};
 
   Separator best = place.depth == 0 && probe != nullptr ? separate_by_levels(part, *probe)
                                                         : separate_by_levels(part, Probe(part));
@@ -59,20 +61,23 @@ std::optional<Separator> Separators::where_they_pay(const Graph& part, Dissectio
   // In a regular mesh, refinement hardly improves a level, and nor does anything else.
   bool is_regular = std::isfinite(unrefined) && best.cost() >= 0.97 * unrefined;
   const auto pays = [&](double gain) { return gain * worth(best.weights[Separator::between]) > 1; };
-  double spent = levels_over_coarsening;
-  const auto take_if_better = [&](std::optional<Separator> other, double time = 1) {
-    spent += time;
-    if (!other || other->cost() >= best.cost()) return;
-    best = std::move(*other);
-    is_regular = false;
-  };
-  if (std::isinf(best.cost()) || pays(is_regular ? gain_of_coarsening_if_regular : gain_of_coarsening))
-    take_if_better(separate_by_coarsening(checkpoint, part, 0));
-  if (!is_regular && pays(gain_of_metis)) take_if_better(by_metis(part), metis_over_coarsening);
-  for (int retry = 1; retry <= most_retries && pays(gain_of_retry / retry); ++retry)
-    take_if_better(separate_by_coarsening(checkpoint, part, retry));
-  best.nanoseconds = spent * time_of_separator(part);
-  return if_balanced(std::move(best));
+  Dissection::Search search{.nanoseconds = levels_over_coarsening * time_of_separator(part)};
+  if (std::isinf(best.cost()) || pays(is_regular ? gain_of_coarsening_if_regular : gain_of_coarsening)) {
+    search.nanoseconds += time_of_separator(part);
+    if (Separator other = separate_by_coarsening(checkpoint, part, 0); other.cost() < best.cost()) {
+      best = std::move(other);
+      is_regular = false;
+    }
+  }
+  if (!is_regular && pays(gain_of_metis)) add_metis(*this, part, search);
+  for (int retry = 1; retry <= most_retries && pays(gain_of_retry / retry); ++retry) {
+    search.attempts.emplace_back([retry](const Graph& graph, const Checkpoint& check) {
+      return separate_by_coarsening(check, graph, retry);
+    });
+    search.nanoseconds += time_of_separator(part);
+  }
+  search.best = std::move(best);
+  return search;
 }
 
 }  // namespace tessera::symbolic

@@ -25,11 +25,11 @@ inline double flops_under(Index separator) {
 /// Two ways to give a Dissection its separators.
 struct Separators {
   /// By METIS, for every part that is not small.
-  std::optional<Separator> by_metis(const Graph& part) const;
+  Dissection::Search by_metis(const Graph& part) const;
   /// The first parts are split so that the leaves can be ordered side by side. Any other effort has to save
   /// more time than it takes.
-  std::optional<Separator> where_they_pay(const Graph& part, Dissection::Place place,
-                                          const Checkpoint& checkpoint) const;
+  Dissection::Search where_they_pay(const Graph& part, Dissection::Place place,
+                                    const Checkpoint& checkpoint) const;
 
   const Host& host;
   /// The memory that the analysis has taken.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tessera::symbolic {
 namespace {
@@ -41,6 +42,18 @@ void for_each_neighbourhood(const Host& host, const SparsePattern& A, const Comp
   }
 }
 
+/// Into ranges whose columns have about as many entries.
+std::vector<Interval> cut_nodes(const SparsePattern& A, const CompressedPattern& pattern, Index parts) {
+  std::vector<Interval> ranges = cut_by_totals(A.column_starts, parts);
+  const auto nodes = std::span(pattern.members.starts).first(pattern.nodes());
+  const auto first_column = [&](Index start) { return pattern.members.items[start]; };
+  for (Interval& range : ranges) {
+    for (Index* bound : {&range.first, &range.end})
+      *bound = std::ranges::lower_bound(nodes, *bound, {}, first_column) - nodes.begin();
+  }
+  return ranges;
+}
+
 }  // namespace
 
 GraphCost graph_cost(const CompressedPattern& pattern) {
@@ -58,7 +71,7 @@ std::optional<Graph> column_graph(const Host& host, const SparsePattern& A, cons
                                   GraphCost cost, double bytes_held) {
   const Index32 nodes = pattern.nodes();
   const double nanoseconds = cost.steps + 5.0 * static_cast<double>(pattern.rows.items.size());
-  const std::vector<Interval> ranges = cut_evenly(nodes, host.parts_for(nanoseconds, 2));
+  const std::vector<Interval> ranges = cut_nodes(A, pattern, host.parts_for(nanoseconds, 2));
   const Loop loop{"form the graph", std::ssize(ranges), nanoseconds};
 
   double most_edges = std::min(cost.steps, static_cast<double>(nodes) * nodes);

@@ -13,8 +13,6 @@ struct Separator {
   Array<Side> sides;
   /// The columns on the left, on the right and between them.
   std::array<Index, 3> weights{};
-  /// A guess of what the search for it took.
-  double nanoseconds = 0;
 
   /// Its columns, times a penalty for unequal sides. It is infinite if they are so unequal that dissection
   /// would not end soon.

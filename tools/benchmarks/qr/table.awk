@@ -72,8 +72,9 @@ END {
     if (least > 1e9) note("Flops over its best ordering's, over 1 Gflop", flops[ours] / least)
     if (bytes[ours] > 1e8 || bytes[peer] > 1e8) note("Share of its memory, over 100 MB", bytes[ours] / bytes[peer])
     if ((name, "before") in seconds) {
-      third = third sprintf("| %s | %.3g | %.2f |\n", name, seconds[name, "before"],
-        note("Time over the other build's", seconds[ours] / seconds[name, "before"]))
+      third = third sprintf("| %s | %.3g | %.2f | %.0f | %.2f |\n", name, seconds[name, "before"],
+        note("Time over the other build's", seconds[ours] / seconds[name, "before"]), bytes[name, "before"] / 1e6,
+        note("Memory over the other build's", bytes[ours] / bytes[name, "before"]))
     }
     cholmod = name SUBSEP "cholmod"
     second = second sprintf("| %s | %.2f | %.2f | %.0f / %.0f | %.0e / %.0e | %d / %d | %.3g / %.3g | %s |\n", name,
@@ -86,8 +87,9 @@ END {
   print "| Matrix | Minimum norm over basic | Refactorizing, times faster | Peak MB | Backward error | Rank | Gflop | CHOLMOD's seconds and error |"
   print "|---|---|---|---|---|---|---|---|"
   print second
-  if (third != "") print "| Matrix | The other build's seconds | Time over those |\n|---|---|---|\n" third
+  if (third != "") print "| Matrix | The other build's seconds | Time over those | Its MB | Memory over those |\n|---|---|---|---|---|\n" third
   report("Time over the other build's")
+  report("Memory over the other build's")
   report("Times faster than SuiteSparseQR")
   report("Times faster than the best peer")
   report("Flops over its best ordering's, over 1 Gflop")
