@@ -83,11 +83,14 @@ class SubspaceIteration {
     held_ += 2.0 * sizeof(T) * static_cast<double>(entries - std::ssize(component.left));
     // Pivoting copies them, and a vector that grows is there twice.
     qr_.caller().require_memory("finding the dependent columns", 2 * held_);
-    component.left.resize(entries);
-    component.right.resize(entries);
-    if (std::ssize(random_.values()) < entries) random_ = random_dense<T>(2 * entries, 1);
-    std::copy_n(&random_(rows * component.count, 0), rows * block.width,
-                component.right.data() + rows * component.count);
+    for (std::vector<T>* const vectors : {&component.left, &component.right}) {
+      vectors->reserve(entries);
+      vectors->resize(entries);
+    }
+    const Index fresh = rows * block.width;
+    if (component.count > 0 || std::ssize(random_.values()) < fresh)
+      random_ = random_dense<T>(fresh, 1, ++draws_);
+    std::copy_n(random_.values().begin(), fresh, component.right.data() + rows * component.count);
     if (component.count > 0) orthonormalise(block.all(component.right), component.count);
   }
 
@@ -145,8 +148,9 @@ class SubspaceIteration {
   Factorization<T>& qr_;
   std::vector<Factors> factors_;
   std::vector<Block> blocks_;
-  /// Components are independent, so all start from the same numbers.
+  /// Components are independent, so they can start from the same numbers.
   DenseMatrix<T> random_;
+  std::uint64_t draws_ = 0;
   double held_ = 0;
 };
 

@@ -40,13 +40,13 @@ Dissection::Search Separators::where_they_pay(const Graph& part, Dissection::Pla
   constexpr double gain_of_level = 0.2, gain_of_coarsening = 0.4, gain_of_coarsening_if_regular = 0.03;
   constexpr double gain_of_metis = 0.005, gain_of_retry = 0.005;
   constexpr int shared_levels = 2, most_retries = Dissection::Search::most_attempts - 1;
-  constexpr double longest_leaf = 3 * least_shared_time;
+  // Edges cost a split about what they cost minimum fill, so only nodes make a leaf too long to wait for.
+  constexpr Index32 largest_leaf = 20'000;
   const auto worth = [&](Index separator) {
     return factorizations * time_of_flop * flops_under(separator) / time_of_separator(part);
   };
   const bool is_large = time_of_minimum_fill(part) > least_shared_time;
-  const bool is_shared =
-      (is_large && place.depth < shared_levels) || time_of_minimum_fill(part) > longest_leaf;
+  const bool is_shared = (is_large && place.depth < shared_levels) || part.nodes() > largest_leaf;
   // A part's own separator is about half its halo. Under an empty one nothing is known yet.
   const Index halo_columns =
       std::accumulate(part.weights.begin() + part.nodes(), part.weights.end(), Index{0});
