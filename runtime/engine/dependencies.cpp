@@ -4,8 +4,8 @@
 
 namespace tessera::detail {
 
-void Dependencies::enter(Task& task) {
-  const auto own = std::make_shared<Dependencies>(task);
+void Dependencies::enter(Task& task, starpu_task* description) {
+  const auto own = std::make_shared<Dependencies>(task, description);
   thread_local std::vector<Dependencies*> predecessors;
   predecessors.clear();
   const auto note = [&](const std::shared_ptr<Dependencies>& earlier) {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <starpu.h>
+
 #include <atomic>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include <tessera/detail/task.hpp>
@@ -13,15 +16,16 @@ namespace tessera::detail {
 /// is ready, from the worker that ended the last of its predecessors.
 class Dependencies {
  public:
-  explicit Dependencies(Task& task) : task_(&task) {}
+  Dependencies(Task& task, starpu_task* description) : task_(&task), description_(description) {}
 
   /// Makes the task follow the earlier ones that its accesses conflict with. It changes nothing if it throws.
   /// Calls must not overlap.
-  static void enter(Task& task);
+  static void enter(Task& task, starpu_task* description);
   /// Follows `enter`. Returns whether the task is ready; otherwise a predecessor may start it at any time.
   bool let_start() { return awaited_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
 
-  /// The task has run. Calls start(successor) for those that are now ready, in the order of submission.
+  /// The task has run. Calls start(task, description) for the successors that are now ready, in the order of
+  /// submission.
   template <class Start>
   void end(Start start) {
     Link* oldest = nullptr;
@@ -29,7 +33,7 @@ class Dependencies {
       oldest = std::exchange(link, std::exchange(link->next, oldest));
     while (oldest != nullptr) {
       Dependencies* const successor = std::exchange(oldest, oldest->next)->successor;
-      if (successor->let_start()) start(*successor->task_);
+      if (successor->let_start()) start(*successor->task_, successor->description_);
     }
     links_ = std::vector<Link>();
   }
@@ -46,6 +50,7 @@ class Dependencies {
   void follow(Dependencies& predecessor, Link& link) noexcept;
 
   Task* task_;
+  starpu_task* description_;
   std::atomic<Link*> successors_ = nullptr;
   /// Its unfinished predecessors, and its submitter.
   std::atomic<Index> awaited_ = 1;

@@ -82,7 +82,9 @@ void Executor::end_on_gpu(const Task& task) {
 }
 
 void Executor::finish(std::unique_ptr<Task> task) {
-  if (task->dependencies != nullptr) task->dependencies->end([&](Task& ready) { describer_.start(ready); });
+  if (task->dependencies != nullptr)
+    task->dependencies->end(
+        [&](Task& ready, starpu_task* description) { describer_.start(ready, description); });
   const std::vector<Task::Access> accesses = std::move(task->accesses);
   const std::shared_ptr<ScopeState> scope = std::move(task->scope);
   task.reset();

@@ -70,13 +70,13 @@ void Submitter::submit(std::unique_ptr<Task> task, const TaskOptions& options) {
   if (const auto kind = task->observation ? task->observation->confined_to : std::nullopt;
       kind && kind->device == Device::cpu)
     task->core = kind->core;
-  describer_.place(*task, placement_of(*task, options));
-  if (machine_.ranks == 1) Dependencies::enter(*task);
+  starpu_task* const description = describer_.place(*task, placement_of(*task, options));
+  if (machine_.ranks == 1) Dependencies::enter(*task, description);
   for (const Task::Access& access : task->accesses) use(*access.datum, task->scope.get());
   if (task->scope->parent != nullptr) ++task->scope->unfinished_tasks;
   activity_.begin();
   Task& submitted = *task.release();
-  if (machine_.ranks > 1 || submitted.dependencies->let_start()) describer_.start(submitted);
+  if (machine_.ranks > 1 || submitted.dependencies->let_start()) describer_.start(submitted, description);
 }
 
 void Submitter::post(Network& network, Datum& datum, Network::Message message) {

@@ -127,13 +127,13 @@ starpu_task* TaskDescriber::describe_for_cpus(Task& task) const {
   return description;
 }
 
-void TaskDescriber::start(Task& task) const noexcept {
+void TaskDescriber::start(Task& task, starpu_task* description) const noexcept {
   // StarPU refuses only a task that no worker can run, and `place` asks for none that the runtime lacks.
-  if (starpu_task_submit(task.description != nullptr ? task.description : describe_for_cpus(task)) != 0)
+  if (starpu_task_submit(description != nullptr ? description : describe_for_cpus(task)) != 0)
     std::terminate();
 }
 
-void TaskDescriber::place(Task& task, const TaskPlacement& placement) const {
+starpu_task* TaskDescriber::place(Task& task, const TaskPlacement& placement) const {
   static starpu_codelet on_gpus = make_codelet(nullptr, run_task<Device::cuda>);
   static starpu_codelet anywhere = make_codelet(run_task<Device::cpu>, run_task<Device::cuda>);
 
@@ -141,17 +141,20 @@ void TaskDescriber::place(Task& task, const TaskPlacement& placement) const {
   const bool suits_gpu = placement.gpu || (placement.device != Device::cpu && machine_.gpus > 0 &&
                                            task.has_cuda_body() && gpu_bytes(task) <= largest_gpu_task_);
   const int slots = assign_slots(task, !suits_gpu && machine_.memory_nodes == 1 + machine_.gpus);
-  if (slots == 0 && !suits_gpu) return;
+  if (slots == 0 && !suits_gpu) return nullptr;
   if (suits_gpu) task.core.reset();
-  starpu_task& description = *(task.description = describe_for_cpus(task));
-  description.sequential_consistency = machine_.ranks > 1 ? 1 : 0;
-  add_buffers(task, slots, description);
-  if (!suits_gpu) return;
-  description.cl = placement.gpu || placement.device ? &on_gpus : &anywhere;
-  description.epilogue_callback_func = end_task_on_gpu;
-  if (!placement.gpu) return;
-  description.execute_on_a_specific_worker = 1;
-  description.workerid = *placement.gpu;
+  starpu_task* const description = describe_for_cpus(task);
+  description->sequential_consistency = machine_.ranks > 1 ? 1 : 0;
+  add_buffers(task, slots, *description);
+  if (suits_gpu) {
+    description->cl = placement.gpu || placement.device ? &on_gpus : &anywhere;
+    description->epilogue_callback_func = end_task_on_gpu;
+  }
+  if (placement.gpu) {
+    description->execute_on_a_specific_worker = 1;
+    description->workerid = *placement.gpu;
+  }
+  return description;
 }
 
 int TaskDescriber::assign_slots(Task& task, bool runs_at_home) const {

@@ -34,10 +34,11 @@ class TaskDescriber {
  public:
   explicit TaskDescriber(const Machine& machine);
 
-  /// Decides where it may run, and which of its data StarPU has to bring there. Calls must not overlap.
-  void place(Task& task, const TaskPlacement& placement) const;
-  /// Submits a task that has been placed.
-  void start(Task& task) const noexcept;
+  /// Says where it may run, and which of its data StarPU has to bring there. That is null for a CPU and no
+  /// data, which `start` can describe on any thread. Calls must not overlap.
+  starpu_task* place(Task& task, const TaskPlacement& placement) const;
+  /// Submits a task, with what `place` gave.
+  void start(Task& task, starpu_task* description) const noexcept;
   /// What the task could make a GPU allocate.
   std::size_t gpu_bytes(const Task& task) const;
 

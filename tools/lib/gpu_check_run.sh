@@ -13,7 +13,7 @@ simulator=${TESSERA_REHEARSAL:-}
 # NAME:SECONDS. Measurements have the machine to themselves, and the sweeps run in three lanes, so the whole
 # takes at most 9.5 minutes. A step that is asked for by name gets four times as long.
 alone=(smoke:20 calibration:100 qr:60 gemm:30 product:20 solve:20 cores:120)
-lanes=('check:130 examples:20 memcheck:50' 'qr_tests:150 gpu_tests:20 codelet_tests:30'
+lanes=('check:180 memcheck:20' 'qr_tests:150 gpu_tests:10 codelet_tests:30 examples:10'
   'dense_tests:20 product_tests:20 runtime_tests:20 racecheck:140')
 
 cuda=${CUDA_HOME:-/usr/local/cuda}

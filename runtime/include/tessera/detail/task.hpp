@@ -12,8 +12,6 @@
 #include <tessera/detail/window.hpp>
 #include <tessera/tracing.hpp>
 
-struct starpu_task;
-
 namespace tessera {
 struct CudaContext;
 }  // namespace tessera
@@ -92,8 +90,6 @@ class TESSERA_EXPORT Task {
   int priority = 0;
   /// The kind of core that it is confined to; see WorkerKind.
   std::optional<int> core;
-  /// Null until it is ready, if it takes no buffers of StarPU's.
-  starpu_task* description = nullptr;
   /// Null among ranks, where StarPU orders tasks and messages by their data.
   std::shared_ptr<Dependencies> dependencies;
   bool brief = false;
