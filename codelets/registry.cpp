@@ -40,7 +40,7 @@ CodeletInfo info(const char* name) {
       {"qr.collect_results", {5e-7, 0, 1.5e-10}},
       {"qr.substitute_block", {1e-6, 3e-11, 9e-11, {1e-8}}},
       {"qr.invert_fronts", {9e-7, 3.5e-11, 2e-10, {2e-7}}},
-      {"qr.run_step", {1e-6, 0, 0, {1e-9}}},
+      {"qr.run_step", {1e-6, 0, 0, {1e-9, 1e-9}}},
   };
   // From a calibration of an H100.
   static const std::map<std::string_view, CostLaw> cuda_estimates = {

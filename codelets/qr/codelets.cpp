@@ -76,7 +76,7 @@ struct WorkOf {
   };
 };
 
-void run_step(Index step, double /*nanoseconds*/, In<Object<StepValue>> body,
+void run_step(Index step, StepGuess /*guess*/, In<Object<StepValue>> body,
               List<InOut<Object<StepValue>>> values, List<InOut<std::byte>> arrays) {
   std::vector<std::any*> own_values(values.size());
   for (Index k = 0; k < values.size(); ++k) own_values[k] = &values[k]->value;
@@ -89,8 +89,8 @@ void run_step(Index step, double /*nanoseconds*/, In<Object<StepValue>> body,
 
 const StepCodelet& step_codelet() {
   static const StepCodelet codelet =
-      registry::entry("qr.run_step", run_step, [](Index /*step*/, double nanoseconds, auto&&... /*others*/) {
-        return Work{.bytes = 1, .counts = {nanoseconds}};
+      registry::entry("qr.run_step", run_step, [](Index /*step*/, StepGuess guess, auto&&... /*others*/) {
+        return Work{.bytes = 1, .counts = {guess.in_loop, guess.in_graph}};
       });
   return codelet;
 }

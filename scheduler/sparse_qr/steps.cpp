@@ -25,6 +25,8 @@ void Steps::share(const symbolic::StepGraph& graph, std::span<std::any> values) 
   std::vector<detail::Storage> registered;
 
   const auto count = static_cast<int>(graph.steps.size());
+  const double each = graph.nanoseconds / count;
+  const StepGuess guess = graph.is_even ? StepGuess{.in_loop = each} : StepGuess{.in_graph = each};
   for (int k = 0; k < count; ++k) {
     std::vector<Tile<Object<StepValue>>> changed;
     for (const Index value : graph.steps[k].values)
@@ -37,7 +39,7 @@ void Steps::share(const symbolic::StepGraph& graph, std::span<std::any> values) 
       arrays.emplace_back(registered.back().tile(0, 0));
     }
     runtime.submit({.priority = count - k, .label = graph.name, .stop = caller_.stop}, step_codelet(), k,
-                   graph.nanoseconds / count, body, changed, arrays);
+                   guess, body, changed, arrays);
   }
   try {
     scope.wait();

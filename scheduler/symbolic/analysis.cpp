@@ -93,7 +93,7 @@ class Analyser {
     host_.require_memory("the analysis", bytes_held() + nonpivotal_bytes, {});
 
     Skeleton skeleton = shape_fronts(host_, pattern_, outline);
-    if (!split_tall_fronts(pattern_, skeleton, outline, spare_rows_)) return skeleton;
+    if (!split_tall_fronts(host_, pattern_, skeleton, outline, spare_rows_)) return skeleton;
     skeleton = {};
     return shape_fronts(host_, pattern_, outline);
   }

@@ -153,14 +153,13 @@ CompressedPattern group_rows(const Rows& rows, const Singletons& singletons, std
   pattern.group_led_by.resize(keys.size());
   pattern.next_copy.resize(keys.size());
   const std::span<Index> starts = pattern.rows.starts;
-  const bool has_singletons = !singletons.columns.empty();
   Index32 count = 0;
   for (Index32 i = 0, nodes = 0; i < std::ssize(keys); ++i) {
     const Index32 equal = keys[i].equal;
     if (equal == none || keys[i].nodes != 0) nodes = keys[i].nodes;
     pattern.group_led_by[i] = none;
     // No row that a singleton takes has an equal.
-    if (nodes == 0 || (has_singletons && singletons.takes_row[i])) continue;
+    if (nodes == 0 || singletons.takes_row[i]) continue;
     const auto length = static_cast<Index32>(rows[i].size());
     if (equal != none && pattern.groups[group_of[equal]].copies < std::max<Index>(length, most_copies)) {
       ++pattern.groups[group_of[i] = group_of[equal]].copies;

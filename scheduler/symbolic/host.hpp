@@ -30,6 +30,8 @@ struct StepGraph {
   Body body;
   /// A rough guess for all steps on one core. Too little does not repay waking the workers.
   double nanoseconds = 0;
+  /// Whether each step takes about an equal part of that.
+  bool is_even = false;
 };
 
 /// Guessed nanoseconds of some steps: in all, and on their longest path.
@@ -122,7 +124,7 @@ template <class Body, class... T>
 auto run_loop(const Host& host, Loop loop, const Body& body, const Output<T>&... outputs) {
   using Result = std::invoke_result_t<Body, Index, Slice<T>...>;
   constexpr bool has_result = !std::is_void_v<Result>;
-  StepGraph graph{loop.name, std::vector<Step>(loop.steps), {}, loop.nanoseconds};
+  StepGraph graph{loop.name, std::vector<Step>(loop.steps), {}, loop.nanoseconds, true};
   for (Index k = 0; k < loop.steps; ++k) {
     if (has_result) graph.steps[k].values.push_back(k);
     (graph.steps[k].arrays.push_back(std::as_writable_bytes(
@@ -179,6 +181,7 @@ auto side_by_side(const Host& host, const char* name, double nanoseconds, const 
   };
   std::array<std::any, sizeof...(Functions)> values;
   host.run(graph, values);
+  host.charge({nanoseconds, nanoseconds / 2});
   return std::apply(
       [](auto&... value) {
         return std::tuple(std::any_cast<std::invoke_result_t<Functions>>(std::move(value))...);

@@ -39,8 +39,10 @@ std::uint64_t key_of(std::span<const Index32> columns, Index32 cols) {
 
 class Splitter {
  public:
-  Splitter(const CompressedPattern& pattern, Skeleton& skeleton, std::span<Index32> owners, Index spare_rows)
-      : pattern_(pattern),
+  Splitter(const Host& host, const CompressedPattern& pattern, Skeleton& skeleton, std::span<Index32> owners,
+           Index spare_rows)
+      : host_(host),
+        pattern_(pattern),
         fronts_(skeleton.fronts),
         groups_(skeleton.groups),
         owners_(owners),
@@ -78,6 +80,8 @@ class Splitter {
     seen_.assign(front.cols, 0);
     stamp_ = 0;
     attach(reduce_halves(sorted), f);
+    constexpr double time_of_source = 120, time_of_entry = 20;
+    host_.charge(time_of_source * std::ssize(sources) + time_of_entry * std::ssize(own_columns.items));
   }
 
   Lists columns_of_groups(Index32 f) {
@@ -162,6 +166,7 @@ class Splitter {
     fronts_.fronts = std::move(renumbered);
   }
 
+  const Host& host_;
   const CompressedPattern& pattern_;
   Fronts& fronts_;
   const Lists& groups_;
@@ -175,9 +180,9 @@ class Splitter {
 
 }  // namespace
 
-bool split_tall_fronts(const CompressedPattern& pattern, Skeleton& skeleton, Outline& outline,
-                       Index spare_rows) {
-  if (!Splitter(pattern, skeleton, outline.owners, spare_rows).run()) return false;
+bool split_tall_fronts(const Host& host, const CompressedPattern& pattern, Skeleton& skeleton,
+                       Outline& outline, Index spare_rows) {
+  if (!Splitter(host, pattern, skeleton, outline.owners, spare_rows).run()) return false;
   outline.fronts = std::move(skeleton.fronts);
   return true;
 }

@@ -28,9 +28,14 @@ std::shared_ptr<const Plan> Plan::make(Runtime& runtime, const symbolic::Host& h
     if (request.batches == true || clear_gain * with_gpus.factorize_seconds < schedule.factorize_seconds)
       schedule = std::move(with_gpus);
   }
-  constexpr double nanoseconds_to_plan_front = 500;
-  schedule.analyse_seconds = options.costs.step(
-      {.counts = {request.analysis->nanoseconds + nanoseconds_to_plan_front * std::ssize(fronts.fronts)}});
+  // Beside the graphs, A is scaled and measured, and the check of the rank goes over vectors.
+  constexpr double to_plan_front = 500, of_entry = 1.5, of_column = 25, of_call = 100e3;
+  const double beside =
+      of_call + of_entry * std::ssize(fronts.entry_sources) + of_column * std::ssize(fronts.column_order);
+  const auto seconds_of = [&](double nanoseconds) { return options.costs.step({.counts = {nanoseconds}}); };
+  schedule.analyse_seconds =
+      seconds_of(request.analysis->nanoseconds + to_plan_front * std::ssize(fronts.fronts) + beside);
+  schedule.factorize_seconds += seconds_of(beside);
 
   const bool may_round_otherwise = std::ranges::any_of(schedule.nodes, [&](const TaskNode& node) {
     return node.batched || (node.tiled() && options.gpus.count > 0 && request.may_use_gpus(node));

@@ -91,13 +91,13 @@ class Search {
   /// middle.
   void add_given_orders() {
     constexpr Index32 fewest_for_two = 1000;
-    constexpr double time_of_entry = 10, one_chain = 2, two_chains = 1.2;
+    constexpr double time_of_entry = 7, time_of_node = 60, one_chain = 2, two_chains = 1.2;
     const Index32 nodes = pattern_.nodes();
     const auto phase = host_.begin_phase("try the given order");
+    const Index orders = nodes < fewest_for_two ? 1 : 2;
+    const double each = time_of_entry * std::ssize(pattern_.rows.items) + time_of_node * nodes;
     std::vector<ColumnTree> trees =
-        run_loop(host_,
-                 {"try the given order", nodes < fewest_for_two ? 1 : 2,
-                  time_of_entry * std::ssize(pattern_.rows.items)},
+        run_loop(host_, {"try the given order", orders, orders * each},
                  [&](Index k) { return given_order(k == 0 ? nodes : nodes / 2); });
     if (trees.size() > 1 && two_chains * time_of(trees[1]) < one_chain * time_of(trees[0])) {
       found_.push_back({Ordering::dissection, std::move(trees[1]), two_chains});
@@ -139,7 +139,10 @@ class Search {
   std::optional<Dissection> form_graph() const {
     const auto phase = host_.begin_phase("form the graph");
     std::optional<Graph> graph = column_graph(host_, matrix_, pattern_, cost_, request_.bytes_held);
-    return graph ? std::optional<Dissection>(std::in_place, std::move(*graph)) : std::nullopt;
+    if (!graph) return std::nullopt;
+    constexpr double time_to_find_hubs = 1;
+    host_.charge(time_to_find_hubs * graph->edges());
+    return Dissection(std::move(*graph));
   }
 
   int depth_of_steps(const Graph& graph) const {

@@ -70,7 +70,8 @@ GraphCost graph_cost(const CompressedPattern& pattern) {
 std::optional<Graph> column_graph(const Host& host, const SparsePattern& A, const CompressedPattern& pattern,
                                   GraphCost cost, double bytes_held) {
   const Index32 nodes = pattern.nodes();
-  const double nanoseconds = cost.steps + 5.0 * static_cast<double>(pattern.rows.items.size());
+  const double nanoseconds =
+      1.5 * cost.steps + 10.0 * static_cast<double>(pattern.rows.items.size()) + 30.0 * nodes;
   const std::vector<Interval> ranges = cut_nodes(A, pattern, host.parts_for(nanoseconds, 2));
   const Loop loop{"form the graph", std::ssize(ranges), nanoseconds};
 
@@ -112,7 +113,7 @@ std::optional<Graph> column_graph(const Host& host, const SparsePattern& A, cons
   }
   graph.neighbours.resize(graph.starts[nodes] = static_cast<Index32>(places.back().end));
   run_loop(
-      host, {"join the parts of the graph", loop.steps, 0.5 * graph.edges()},
+      host, {"join the parts of the graph", loop.steps, 1.5 * graph.edges()},
       [&](Index k, Slice<Index32> starts, Slice<Index32> neighbours) {
         for (Index node = ranges[k].first; node < ranges[k].end; ++node)
           starts[node] += static_cast<Index32>(places[k].first);
