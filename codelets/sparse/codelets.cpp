@@ -23,9 +23,15 @@ struct Bodies {
     return std::optional(whole);
   }
 
+  static T beta_in(List<In<T>> factors, T beta) {
+    return factors.size() > 0 && beta != T(0) ? factors[0][1] : beta;
+  }
+
   template <class Y>
-  static void multiply(Product<T> product, In<std::byte> storage, Placement x_place, List<In<T>> x,
-                       Placement y_place, Y y, Scratch<T> scratch) {
+  static void multiply(Product<T> product, List<In<T>> factors, In<std::byte> storage, Placement x_place,
+                       List<In<T>> x, Placement y_place, Y y, Scratch<T> scratch) {
+    if (factors.size() > 0) product.alpha = factors[0][0];
+    product.beta = beta_in(factors, product.beta);
     const StridedView<T> output = operand_in<T>(y, y_place);
     const Range rows = input_of(product.band, product.operation);
     if (x.size() == 0) return scale(product.beta, output);
@@ -41,9 +47,10 @@ struct Bodies {
   }
 
   template <class Y>
-  static void gather(T beta, In<Range> windows, Index first_window, List<In<T>> parts, Placement place, Y y) {
+  static void gather(T beta, List<In<T>> factors, In<Range> windows, Index first_window, List<In<T>> parts,
+                     Placement place, Y y) {
     const StridedView<T> output = operand_in<T>(y, place);
-    scale(beta, output);
+    scale(beta_in(factors, beta), output);
     for (Index k = 0; k < parts.size(); ++k) {
       const Range window = windows[first_window + k];
       const Range rows = overlap(window, {place.first_row, place.first_row + output.rows()});
@@ -80,9 +87,9 @@ struct WorkOf {
     return scan(job->matrix(), job->band().rows);
   };
 
-  static constexpr auto product = [](const Product<T>& job, In<std::byte> /*storage*/, Placement /*x_place*/,
-                                     List<In<T>> /*x*/, Placement y_place, MatrixView<T> y,
-                                     Scratch<T> /*scratch*/) {
+  static constexpr auto product = [](const Product<T>& job, List<In<T>> /*factors*/,
+                                     In<std::byte> /*storage*/, Placement /*x_place*/, List<In<T>> /*x*/,
+                                     Placement y_place, MatrixView<T> y, Scratch<T> /*scratch*/) {
     return product_work<T>(job.band, operand_in(y, y_place).cols());
   };
   static constexpr auto sums = [](const Band& band, auto&&... /*others*/) {

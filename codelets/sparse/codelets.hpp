@@ -10,15 +10,16 @@
 namespace tessera::sparse {
 
 /// Every codelet of sparse products. Where a list of tiles is not one array, because the task runs on
-/// another memory node, the body first copies it to the start of its scratch space.
+/// another memory node, the body first copies it to the start of its scratch space. If `factors` has a tile,
+/// its two entries replace alpha, and a beta that is not zero. Only CPU bodies take one.
 template <class T>
 struct Codelets {
   template <class Y>
-  using Multiply =
-      Codelet<void(Product<T>, In<std::byte> storage, Placement, List<In<T>> x, Placement, Y, Scratch<T>)>;
+  using Multiply = Codelet<void(Product<T>, List<In<T>> factors, In<std::byte> storage, Placement,
+                                List<In<T>> x, Placement, Y, Scratch<T>)>;
   template <class Y>
-  using Gather =
-      Codelet<void(T beta, In<Range> windows, Index first_window, List<In<T>> parts, Placement, Y)>;
+  using Gather = Codelet<void(T beta, List<In<T>> factors, In<Range> windows, Index first_window,
+                              List<In<T>> parts, Placement, Y)>;
 
   Codelet<void(InOut<Object<Comparison<T>>>)> compare_triangles;
   /// The two scans of a conversion.

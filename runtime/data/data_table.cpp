@@ -52,6 +52,8 @@ bool DataTable::let_go(Datum& datum) {
 
 void DataTable::wait_until_idle(Datum& datum) {
   if (datum.idle()) return;
+  activity_.help_until([&] { return datum.idle(); }, {.datum = &datum});
+  if (datum.idle()) return;
   datum.users += Datum::watcher;
   activity_.wait_for_notice([&] { return datum.idle(); });
   datum.users -= Datum::watcher;

@@ -8,7 +8,7 @@
 #include <map>
 #include <memory>
 
-#include <tessera/detail/storage.hpp>
+#include "data/history.hpp"
 
 namespace tessera::detail {
 
@@ -81,9 +81,8 @@ struct Datum {
   /// The last task submitted with it, and its buffer in that task.
   std::uint64_t last_task = 0;
   int slot = 0;
-  /// Of the tasks that were traced or recorded, the last that wrote it and those that have read it since.
-  Index writer = 0;
-  std::vector<Index> readers;
+  /// Of the tasks that a trace or a Recording has seen.
+  History history;
 
   bool idle() const { return users % watcher <= 1; }
 };

@@ -5,6 +5,7 @@
 #include <tessera/runtime.hpp>
 
 #include "engine/engine.hpp"
+#include "graph/capture.hpp"
 
 namespace tessera::detail {
 namespace {
@@ -97,6 +98,7 @@ Storage::Storage(Runtime& runtime, Buffer whole, Partition rows, Partition cols,
         engine_->exchange()->adopt(*tiles_.back(), ranks[k], !holds_own_tiles_only_);
     }
   }
+  if (Capture::current() != nullptr) Capture::current()->note_new(*this);
 }
 
 std::vector<int> Storage::find_owners(const Partition& rows, const Partition& cols,
@@ -137,7 +139,7 @@ Storage::Storage(Runtime& runtime, std::shared_ptr<void> object, const Copier* c
 }
 
 Storage::~Storage() {
-  if (engine_ == nullptr || ProcessClaim::is_inherited()) return;
+  if (engine_ == nullptr || ProcessClaim::is_inherited() || goes_to_graph()) return;
   // The caller's memory gets the results. While an exception leaves, the other ranks may not be taking part.
   if (Exchange* const exchange = engine_->exchange();
       exchange != nullptr && is_distributed_ && allocation_ == nullptr && std::uncaught_exceptions() == 0)
@@ -147,12 +149,27 @@ Storage::~Storage() {
   if (in_regions_) engine_->regions().remove(whole_);
 }
 
+bool Storage::goes_to_graph() {
+  return allocation_ != nullptr && Capture::current() != nullptr && Capture::current()->adopt(*this);
+}
+
 void Storage::release() {
-  if (allocation_ != nullptr && !ProcessClaim::is_inherited()) {
+  if (allocation_ != nullptr && !ProcessClaim::is_inherited() && !goes_to_graph()) {
     engine_->stop_sharing(tiles_);
     engine_->data().release(std::exchange(tiles_, {}));
   }
   *this = Storage();
+}
+
+void Storage::move_to(void* data) {
+  if (data == whole_.data) return;
+  for (const DatumPointer& tile : tiles_) {
+    const std::ptrdiff_t offset =
+        static_cast<std::byte*>(tile->home.data) - static_cast<std::byte*>(whole_.data);
+    tile->home.data = static_cast<std::byte*>(data) + offset;
+    tile->place.origin = data;
+  }
+  whole_.data = data;
 }
 
 void seal(std::span<const DatumPointer> data) {

@@ -9,8 +9,9 @@ constexpr std::chrono::milliseconds idle_period(10);
 
 }  // namespace
 
-Activity::Activity(Workers& workers, HostScratch& scratch)
+Activity::Activity(Workers& workers, Crew& crew, HostScratch& scratch)
     : workers_(workers),
+      crew_(crew),
       scratch_(scratch),
       half_window_(least_half_window +
                    half_window_per_worker * (workers.machine().planned_threads + workers.machine().gpus)) {}
@@ -19,7 +20,8 @@ void Activity::watch(std::function<void()> when_idle) {
   watcher_ = std::thread([this, collect = std::move(when_idle)] {
     std::unique_lock lock(submit_mutex_);
     while (!stopping_) {
-      woken_.wait(lock, [&] { return stopping_ || workers_.awake(); });
+      watcher_sleeps_ = !workers_.awake();
+      woken_.wait(lock, [&] { return stopping_ || !watcher_sleeps_; });
       const std::uint64_t submitted_before = submitted_;
       if (woken_.wait_for(lock, idle_period, [&] { return stopping_; })) break;
       if (submitted_ != submitted_before || !is_idle()) continue;
@@ -46,16 +48,26 @@ std::uint64_t Activity::number_next_task() {
   return number;
 }
 
-void Activity::begin() {
-  ++unfinished_;
+void Activity::wake(Index weight) {
+  unfinished_ += weight;
   if (workers_.awake()) return;
   workers_.wake();
-  woken_.notify_one();
+  if (std::exchange(watcher_sleeps_, false)) woken_.notify_one();
 }
 
-void Activity::end() {
-  const Index left = --unfinished_;
-  if (left == 0 || left == half_window_) notify_counted_waiters();
+void Activity::begin() {
+  wake(1);
+  workers_.drive();
+}
+
+void Activity::begin(const Task& task) {
+  wake(weight_of(task));
+  if (!crew_.takes(task)) workers_.drive();
+}
+
+void Activity::end(Index weight) {
+  const Index left = unfinished_ -= weight;
+  if (left == 0 || (left <= half_window_ && left + weight > half_window_)) notify_counted_waiters();
 }
 
 void Activity::wait_for_room() {

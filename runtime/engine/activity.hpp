@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
+#include "engine/crew.hpp"
 #include "memory/scratch.hpp"
-#include "starpu/workers.hpp"
 #include "trace/record/tracer.hpp"
 
 namespace tessera::detail {
@@ -16,7 +16,7 @@ namespace tessera::detail {
 /// and blocks the threads that wait.
 class Activity {
  public:
-  Activity(Workers& workers, HostScratch& scratch);
+  Activity(Workers& workers, Crew& crew, HostScratch& scratch);
 
   /// Starts a thread that calls `when_idle` and puts the workers to rest, for a caller who submits and never
   /// waits.
@@ -24,11 +24,17 @@ class Activity {
   void stop_watching();
 
   /// StarPU adds a task to its handles one at a time, so two submissions at once could form a cycle. This
-  /// lock orders them. The next two need it.
+  /// lock orders them. The next three need it.
   [[nodiscard]] std::unique_lock<std::mutex> lock_submission() { return std::unique_lock(submit_mutex_); }
   std::uint64_t number_next_task();
+  /// A transfer or a message.
   void begin();
-  void end();
+  void begin(const Task& task);
+  void end(Index weight = 1);
+  /// How many tasks it counts for, by the memory that it holds.
+  static Index weight_of(const Task& task) {
+    return task.job != nullptr ? 1 + std::ssize(task.accesses) / 16 : 1;
+  }
 
   std::uint64_t submitted() const { return submitted_; }
   bool is_idle() const { return unfinished_ == 0; }
@@ -37,10 +43,15 @@ class Activity {
   /// The condition is tested when the runtime falls idle, and at each call of notify or
   /// notify_counted_waiters.
   template <class Condition>
-  void wait_until(Condition condition) {
+  void wait_until(Condition condition, Awaited awaited = {}) {
+    help_until(condition, awaited);
     ++waiters_;
     wait_for_notice(condition);
     --waiters_;
+  }
+  /// See Crew. It comes before any sleep.
+  void help_until(const std::function<bool()>& condition, Awaited awaited) {
+    crew_.help_until(condition, awaited);
   }
   /// The condition is tested at each call of notify.
   template <class Condition>
@@ -57,7 +68,10 @@ class Activity {
   void rest_if_idle();
 
  private:
+  void wake(Index weight);
+
   Workers& workers_;
+  Crew& crew_;
   HostScratch& scratch_;
   /// Submission blocks at twice this many unfinished tasks, until they are down to it.
   Index half_window_;
@@ -68,6 +82,7 @@ class Activity {
   std::atomic<std::uint64_t> submitted_at_last_wait_ = 0;
   std::condition_variable woken_;
   bool stopping_ = false;
+  bool watcher_sleeps_ = false;
   std::thread watcher_;
 
   alignas(64) std::atomic<Index> unfinished_ = 0;

@@ -4,6 +4,7 @@
 
 #include "engine/log.hpp"
 #include "engine/scope_state.hpp"
+#include "graph/capture.hpp"
 #include "machine/device.hpp"
 #include "mpi/agreement.hpp"
 #include "starpu/tile_interface.hpp"
@@ -41,14 +42,15 @@ Engine::Engine(const RuntimeOptions& options, Job* job, const Allowance& allowan
       observer_(machine_, std::move(first_profile_)),
       pool_(std::make_shared<MemoryPool>(machine_.memory_limit)),
       scratch_(machine_.workers.size() + 1),
-      activity_(*workers_, scratch_),
+      describer_(machine_),
+      crew_(*workers_, describer_),
+      activity_(*workers_, crew_, scratch_),
       transfers_(machine_, activity_),
       data_(this, activity_, transfers_),
       allocator_{static_cast<std::size_t>(machine_.planned_threads + machine_.gpus), *pool_, scratch_, data_,
                  observer_},
-      describer_(machine_),
-      executor_(machine_, allocator_, activity_, observer_, failures_, describer_, job, *log_),
-      submitter_(machine_, activity_, data_, observer_, executor_, describer_),
+      executor_(machine_, allocator_, activity_, observer_, failures_, crew_, job, *log_),
+      submitter_(machine_, activity_, data_, observer_, executor_, describer_, crew_),
       exchange_(job != nullptr ? std::make_unique<Exchange>(*job, allocator_, submitter_) : nullptr) {
   device::rethrow_fault();
   if (options.learn_costs && machine_.rank == 0) observer_.set_learner(std::make_shared<Learner>());
@@ -69,6 +71,7 @@ void Engine::stop() noexcept {
     if (is_news) print_unreported(error.what());
   }
   activity_.stop_watching();
+  crew_.dismiss();
   if (exchange_) exchange_->forget(data_.all());
   data_.clear();
   scratch_.trim();
@@ -93,6 +96,7 @@ void Engine::submit(std::unique_ptr<Task> task, const TaskOptions& options) {
     transfers_.check_gpu(*options.gpu);
     submitter_.check_suits_gpu(*task);
   }
+  if (Capture* const capture = Capture::current()) return capture->add(std::move(task), options);
   if (exchange_ && Exchange::concerns(*task, options)) {
     if (!OnThisRank::active()) return exchange_->submit(std::move(task), options);
     exchange_->check_is_own(*task);
@@ -107,6 +111,8 @@ void Engine::stop_sharing(std::span<const DatumPointer> data) {
 void Engine::check_may_wait() {
   ProcessClaim::refuse_if_inherited();
   if (Workers::inside_task()) throw Error("a task cannot wait");
+  if (Capture::current() != nullptr)
+    throw Error("nothing runs inside record, so nothing can be waited for there; only submit tasks");
 }
 
 void Engine::check_own(std::span<const DatumPointer> data, const char* action) const {
@@ -137,7 +143,7 @@ void Engine::wait() {
   if (exception) std::rethrow_exception(exception);
 }
 
-void Engine::wait(std::span<const DatumPointer> data, Fetch fetch) {
+void Engine::wait_for_values(std::span<const DatumPointer> data, Fetch fetch) {
   check_may_wait();
   const TracedWait waiting = activity_.trace_wait();
   check_own(data, "wait for");
@@ -148,6 +154,10 @@ void Engine::wait(std::span<const DatumPointer> data, Fetch fetch) {
   }
   data_.collect_released();
   activity_.rest_if_idle();
+}
+
+void Engine::wait(std::span<const DatumPointer> data, Fetch fetch) {
+  wait_for_values(data, fetch);
   const std::exception_ptr exception = failures_.take(data, activity_.submitted());
   report_fault();
   if (exception) std::rethrow_exception(exception);
@@ -168,7 +178,7 @@ void Engine::copy_to_gpu(std::span<const DatumPointer> data, int gpu) {
 void Engine::wait_for_tasks(const ScopeState& scope) {
   if (scope.unfinished_tasks == 0) return;
   const TracedWait waiting = activity_.trace_wait();
-  activity_.wait_until([&] { return scope.unfinished_tasks == 0; });
+  activity_.wait_until([&] { return scope.unfinished_tasks == 0; }, {.scope = &scope});
   data_.collect_released();
   activity_.rest_if_idle();
 }

@@ -27,6 +27,9 @@ class Engine {
   }
   const Allocator& allocator() const { return allocator_; }
   DataTable& data() { return data_; }
+  Crew& crew() { return crew_; }
+  Executor& executor() { return executor_; }
+  Failures& failures() { return failures_; }
   Regions& regions() { return regions_; }
   Transfers& transfers() { return transfers_; }
   /// Null if the calling thread works with no other rank.
@@ -39,12 +42,14 @@ class Engine {
 
   void wait();
   void wait(std::span<const DatumPointer> data, Fetch fetch);
+  /// The same, but it reports no failure.
+  void wait_for_values(std::span<const DatumPointer> data, Fetch fetch);
   void copy_to_gpu(std::span<const DatumPointer> data, int gpu);
   /// Each waits for the tasks of one scope.
   void wait_for_tasks(const ScopeState& scope);
   void fetch(const ScopeState& scope);
   std::exception_ptr take_failure(const ScopeState& scope);
-  /// Throws Error in a task, or in a child of fork.
+  /// Throws Error in a task, inside Runtime::record, or in a child of fork.
   static void check_may_wait();
   /// Throws if a GPU has had a fault.
   void report_fault();
@@ -70,12 +75,13 @@ class Engine {
   std::shared_ptr<MemoryPool> pool_;
   /// The first slot is for brief tasks on the submitting thread.
   HostScratch scratch_;
+  TaskDescriber describer_;
+  Crew crew_;
   Activity activity_;
   Regions regions_;
   Transfers transfers_;
   DataTable data_;
   Allocator allocator_;
-  TaskDescriber describer_;
   Executor executor_;
   Submitter submitter_;
   std::unique_ptr<Exchange> exchange_;

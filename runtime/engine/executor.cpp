@@ -26,43 +26,42 @@ void TaskContext::fill(const Buffer& buffer, const void* value) const {
   }
 }
 
-void Executor::run_body(Task& task, void** buffers, Device device) {
+void Executor::run_body(Task& task, Site site) {
   if (machine_.gpus > 0) device::rethrow_fault();
   thread_local std::vector<const Buffer*> in_order;
   in_order.clear();
   for (const Task::Access& access : task.accesses) {
     const bool is_at_home = access.slot == Task::Access::at_home;
-    in_order.push_back(is_at_home ? &access.datum->home : static_cast<Buffer*>(buffers[access.slot]));
+    in_order.push_back(is_at_home ? &access.datum->home : static_cast<Buffer*>(site.buffers[access.slot]));
   }
   Recorder* const recorder = task.observation != nullptr ? task.observation->recorder.get() : nullptr;
-  if (device == Device::cuda) {
+  if (site.device == Device::cuda) {
     CudaContext cuda = device::begin_task(task.name());
     task.run({in_order, task.windows, cuda.allocate(task.scratch_bytes).get(), &cuda});
     device::check_launches(cuda);
   } else if (recorder != nullptr && recorder->options().guards) {
     task.run({in_order, task.windows, recorder->allocate(memory_.pool, task.scratch_bytes).get()});
-  } else if (task.scratch_bytes > 0) {
+  } else if (task.scratch_bytes > 0 && site.scratch == nullptr) {
     const HostScratch::Lease scratch(memory_.scratch, memory_.pool, Workers::current() + 1,
                                      task.scratch_bytes);
     task.run({in_order, task.windows, scratch.get()});
   } else {
-    task.run({in_order, task.windows});
+    task.run({in_order, task.windows, site.scratch});
   }
 }
 
-void Executor::run(Task& task, void** buffers, Device device) {
-  Failures::Pointer failure = failures_.cancelling(task);
+void Executor::run(Task& task, const Task& submitted, Site site) {
+  Failures::Pointer failure = failures_.cancelling(task, submitted);
   Observation* const observation = task.observation.get();
   const bool runs = failure == nullptr && !task.stop.stop_requested();
   if (observation != nullptr) observation->run = {Workers::current(), Clock::now(), {}, !runs, {}};
   if (runs) {
     Workers::inside_brief_task = task.brief;
-    ScopeState* const threads_scope = ScopeState::enter(task.scope.get());
+    ScopeState* const threads_scope = ScopeState::enter(submitted.scope.get());
     try {
-      run_body(task, buffers, device);
+      run_body(task, site);
     } catch (...) {
-      log_.debug("task '{}' threw; what depends on it is cancelled", task.name());
-      failure = failures_.caught(task);
+      failure = caught(task, submitted);
       if (observation != nullptr) observation->run.error = failure->cause;
     }
     ScopeState::enter(threads_scope);
@@ -73,7 +72,32 @@ void Executor::run(Task& task, void** buffers, Device device) {
     job_->fail(runs ? cause : fmt::format("task '{}' was cancelled; {}", task.name(), cause), 1);
   }
   failures_.mark_outputs(task, failure);
-  if (observation != nullptr && device == Device::cpu) observer_.finished(task.info(), *observation);
+  if (observation != nullptr && site.device == Device::cpu) observer_.finished(task.info(), *observation);
+}
+
+void Executor::run_in_launch(std::span<const BoundTask> tasks, const Task& launch, std::byte* scratch) {
+  ScopeState* const threads_scope = ScopeState::enter(launch.scope.get());
+  bool& inside_brief_task = Workers::inside_brief_task;
+  for (const BoundTask& bound : tasks) {
+    Task& task = *bound.task;
+    if (failures_.has_any() || launch.scope->is_stopped()) {
+      run(task, launch, {.scratch = scratch});
+    } else if (!task.stop.stop_requested()) {
+      inside_brief_task = task.brief;
+      try {
+        task.run({bound.buffers, task.windows, scratch});
+      } catch (...) {
+        failures_.mark_outputs(task, caught(task, launch));
+      }
+    }
+  }
+  inside_brief_task = false;
+  ScopeState::enter(threads_scope);
+}
+
+Failures::Pointer Executor::caught(const Task& task, const Task& submitted) {
+  log_.debug("task '{}' threw; what depends on it is cancelled", task.name());
+  return failures_.caught(task, submitted);
 }
 
 void Executor::end_on_gpu(const Task& task) {
@@ -83,8 +107,8 @@ void Executor::end_on_gpu(const Task& task) {
 
 void Executor::finish(std::unique_ptr<Task> task) {
   if (task->dependencies != nullptr)
-    task->dependencies->end(
-        [&](Task& ready, starpu_task* description) { describer_.start(ready, description); });
+    task->dependencies->end([&](Task& ready, starpu_task* description) { crew_.start(ready, description); });
+  const Index weight = Activity::weight_of(*task);
   const std::vector<Task::Access> accesses = std::move(task->accesses);
   const std::shared_ptr<ScopeState> scope = std::move(task->scope);
   task.reset();
@@ -93,7 +117,7 @@ void Executor::finish(std::unique_ptr<Task> task) {
   bool watched = false;
   for (const Task::Access& access : accesses) watched = memory_.data.let_go(*access.datum) || watched;
   const bool ends_scope = scope->parent != nullptr && --scope->unfinished_tasks == 0;
-  activity_.end();
+  activity_.end(weight);
   if (watched) {
     activity_.notify();
   } else if (ends_scope) {

@@ -52,7 +52,10 @@ std::string name_task_in_exception(const Task& task) {
 }  // namespace
 
 Failures::Pointer Failures::add(Failure failure) {
-  std::erase_if(failures_, [](const Pointer& each) { return each.use_count() == 1 && is_reported(*each); });
+  if (failures_.size() == failures_.capacity()) {
+    std::erase_if(failures_, [](const Pointer& each) { return each.use_count() == 1 && is_reported(*each); });
+    failures_.reserve(2 * failures_.size());
+  }
   has_any_ = true;
   return failures_.emplace_back(std::make_shared<Failure>(std::move(failure)));
 }
@@ -67,35 +70,35 @@ Failures::Pointer Failures::own_copy(const Task& task, const Pointer& failure) {
   return add({failure->exception, task.scope, failure->text, task.number, 0, false, failure});
 }
 
-Failures::Pointer Failures::cancelling(const Task& task) {
+Failures::Pointer Failures::cancelling(const Task& task, const Task& submitted) {
   const auto is_invalid = [](const Task::Access& access) {
     return access.mode != Mode::write && access.datum->is_invalid;
   };
-  const bool is_stopped = task.scope->is_stopped();
+  const bool is_stopped = submitted.scope->is_stopped();
   if (!is_stopped && std::ranges::none_of(task.accesses, is_invalid)) return nullptr;
 
   const std::lock_guard lock(mutex_);
   Pointer cause;
   for (const Task::Access& access : task.accesses) {
     if (!is_invalid(access) || access.datum->failure->forgotten) continue;
-    Pointer other = own_copy(task, access.datum->failure);
+    Pointer other = own_copy(submitted, access.datum->failure);
     if (other == cause) continue;
     // Where two failures meet, one travels on and speaks for both. It is one that is still news, if any is.
     if (cause == nullptr || is_reported(*cause)) std::swap(cause, other);
     if (other != nullptr) other->reported_through = std::max(other->reported_through, other->last_stopped);
   }
-  if (cause == nullptr && is_stopped) cause = own_copy(task, nullptr);
-  if (cause != nullptr) cause->last_stopped = std::max(cause->last_stopped, task.number);
+  if (cause == nullptr && is_stopped) cause = own_copy(submitted, nullptr);
+  if (cause != nullptr) cause->last_stopped = std::max(cause->last_stopped, submitted.number);
   return cause;
 }
 
-Failures::Pointer Failures::caught(const Task& task) {
+Failures::Pointer Failures::caught(const Task& task, const Task& submitted) {
   const std::lock_guard lock(mutex_);
   const std::string cause = name_task_in_exception(task);
   return add({.exception = std::current_exception(),
-              .scope = task.scope,
+              .scope = submitted.scope,
               .text = with_name(task, cause),
-              .last_stopped = task.number,
+              .last_stopped = submitted.number,
               .cause = cause});
 }
 
@@ -106,6 +109,12 @@ void Failures::mark_outputs(const Task& task, const Pointer& failure) {
     access.datum->failure = failure;
     access.datum->is_invalid = failure != nullptr;
   }
+}
+
+bool Failures::is_invalid(const Datum& datum) {
+  if (!datum.is_invalid) return false;
+  const std::lock_guard lock(mutex_);
+  return datum.failure != nullptr && !datum.failure->forgotten;
 }
 
 std::exception_ptr Failures::take(std::span<const DatumPointer> data, std::uint64_t submitted) {

@@ -36,12 +36,15 @@ class Failures {
   using Pointer = std::shared_ptr<Failure>;
 
   /// The failure that has invalidated an input of the task or stopped its scope, or null if the task should
-  /// run.
-  Pointer cancelling(const Task& task);
+  /// run. `submitted` has its scope and its number: it is the task itself, or the launch that it is part of.
+  Pointer cancelling(const Task& task, const Task& submitted);
   /// Records the exception that is being handled, and puts the task's name into its message.
-  Pointer caught(const Task& task);
+  Pointer caught(const Task& task, const Task& submitted);
   /// Marks what the task writes as invalidated by `failure`, or as sound if that is null.
   void mark_outputs(const Task& task, const Pointer& failure);
+  /// If not, no data are invalid.
+  bool has_any() const { return has_any_; }
+  bool is_invalid(const Datum& datum);
 
   /// Returns the first exception that has invalidated any of these data. Those that the caller's own tasks
   /// have invalidated become sound again.

@@ -10,7 +10,8 @@
 namespace tessera::detail {
 namespace {
 
-Work work_of(const Task& task) {
+/// Says too whether the codelet stated it.
+std::pair<Work, bool> work_of(const Task& task) {
   thread_local std::vector<const Buffer*> shapes;
   shapes.clear();
   double bytes = 0;
@@ -22,31 +23,11 @@ Work work_of(const Task& task) {
         static_cast<double>(use.rows * use.cols * home.element_bytes) * (use.read && use.written ? 2 : 1);
   }
   // A codelet that states nothing may well be a product of tiles, whose flops go as this count does.
-  Work work = task.work({.buffers = shapes, .windows = task.windows, .shapes_only = true})
-                  .value_or(Work{.counts = {bytes * std::sqrt(bytes)}});
+  const std::optional<Work> stated =
+      task.work({.buffers = shapes, .windows = task.windows, .shapes_only = true});
+  Work work = stated.value_or(Work{.counts = {bytes * std::sqrt(bytes)}});
   if (work.bytes == 0) work.bytes = bytes;
-  return work;
-}
-
-/// The tasks that StarPU will make this one wait for, of those that were given ids.
-std::vector<Index> follow(const Task& task, Index id) {
-  std::vector<Index> after;
-  for (const Task::Access& access : task.accesses) {
-    Datum& datum = *access.datum;
-    if (datum.read_only) continue;
-    if (datum.writer != 0) after.push_back(datum.writer);
-    if (access.mode == Mode::read) {
-      datum.readers.push_back(id);
-      continue;
-    }
-    after.insert(after.end(), datum.readers.begin(), datum.readers.end());
-    datum.readers.clear();
-    datum.writer = id;
-  }
-  std::erase(after, id);
-  std::ranges::sort(after);
-  after.erase(std::unique(after.begin(), after.end()), after.end());
-  return after;
+  return {work, stated.has_value()};
 }
 
 /// The first tile that it writes, and where that lies in its array.
@@ -78,7 +59,7 @@ Observer::Observer(const Machine& machine, std::shared_ptr<const Profile> profil
 }
 
 void Observer::publish() {
-  watched_ = places_by_cost_ || recorder_ != nullptr || learner_ != nullptr;
+  watched_ = recorder_ != nullptr || learner_ != nullptr;
 }
 
 std::shared_ptr<const Profile> Observer::profile() const {
@@ -137,10 +118,11 @@ std::unique_ptr<Observation> Observer::begin(const CodeletInfo& codelet, const W
 }
 
 std::unique_ptr<Observation> Observer::submitted(const Task& task, const TaskOptions& options) {
-  std::unique_ptr<Observation> observation = begin(task.info(), work_of(task));
+  std::unique_ptr<Observation> observation = begin(task.info(), work_of(task).first);
   TracedTask& traced = observation->traced;
   if (observation->tracer != nullptr || observation->recorder != nullptr)
-    traced.after = follow(task, traced.id);
+    traced.after =
+        follow(task, traced.id, [](Datum& datum) { return datum.read_only ? nullptr : &datum.history; });
   if (observation->tracer != nullptr) {
     traced.label = options.label.text.empty() ? default_label(task) : options.label.str();
     traced.node = options.node;
@@ -148,6 +130,14 @@ std::unique_ptr<Observation> Observer::submitted(const Task& task, const TaskOpt
   if (observation->recorder != nullptr)
     observation->record = observation->recorder->note(task, traced.id, traced.after, observation->work);
   return observation;
+}
+
+std::optional<double> Observer::predict(const Task& task) const {
+  const auto [work, is_stated] = work_of(task);
+  check_work(task.info(), work);
+  const std::shared_ptr<const Profile> laws = profile();
+  if (!is_stated && !laws->costs().contains(CostKey::of(task.info(), work, {}))) return std::nullopt;
+  return laws->cost(task.info(), work)(work);
 }
 
 void Observer::finished(const CodeletInfo& codelet, Observation& observation) {

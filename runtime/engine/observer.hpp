@@ -45,7 +45,11 @@ class Observer {
                                        std::optional<WorkerKind> confined_to = {});
 
   bool places_by_cost() const { return places_by_cost_; }
-  bool wanted() const { return watched_.load(std::memory_order_relaxed) || Tracer::is_recording(); }
+  bool wanted() const { return places_by_cost_ || is_watched(); }
+  bool is_watched() const { return watched_.load(std::memory_order_relaxed) || Tracer::is_recording(); }
+
+  /// Its seconds on a CPU, if it states its work or has a fitted law.
+  std::optional<double> predict(const Task& task) const;
 
   /// Calls must be in the order of submission.
   std::unique_ptr<Observation> submitted(const Task& task, const TaskOptions& options);

@@ -2,6 +2,7 @@
 
 #include "engine/engine.hpp"
 #include "engine/scope_state.hpp"
+#include "graph/capture.hpp"
 #include "machine/limits.hpp"
 
 namespace tessera {
@@ -82,13 +83,16 @@ Traffic Runtime::traffic() const {
 void Runtime::broadcast_bytes(std::span<std::byte> bytes, int root) {
   const detail::Exchange* const exchange = engine_->exchange();
   if (exchange == nullptr) return;
-  if (inside_task()) throw Error("a task cannot wait");
+  detail::Engine::check_may_wait();
   exchange->check_rank(root);
   exchange->job().broadcast(bytes, root);
 }
 
 void Runtime::claim(std::span<const detail::DatumPointer> data, bool may_change) {
-  if (detail::Exchange* const exchange = engine_->exchange()) exchange->claim(data, may_change);
+  detail::Exchange* const exchange = engine_->exchange();
+  if (exchange == nullptr) return;
+  if (detail::Capture* const capture = detail::Capture::current()) return capture->claim(data, may_change);
+  exchange->claim(data, may_change);
 }
 
 std::shared_ptr<const Profile> Runtime::profile() const {

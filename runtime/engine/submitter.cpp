@@ -49,24 +49,18 @@ void Submitter::submit(std::unique_ptr<Task> task, const TaskOptions& options) {
   wait_for_room();
   task->runner = &executor_;
   task->scope = ScopeState::current().shared_from_this();
-  task->brief = options.brief;
-  task->stop = options.stop;
-  if (!options.label.text.empty()) {
-    task->label = options.label;
-    task->label.text = task->label_text = options.label.text;
-  }
+  task->take_options(options);
 
   const auto lock = activity_.lock_submission();
   task->number = activity_.number_next_task();
-  if (observer_.wanted()) task->observation = observer_.submitted(*task, options);
+  if (observer_.wanted() && task->job == nullptr) task->observation = observer_.submitted(*task, options);
   const bool needs_worker = (task->observation && task->observation->device) || options.gpu ||
                             (options.device == Device::cuda && machine_.gpus > 0);
   if (options.brief && !needs_worker && !Workers::inside_task() && is_ready_at_home(*task)) {
     const OneBlasThread while_it_runs;
-    return executor_.run(*task, nullptr, Device::cpu);
+    return executor_.run_at_home(*task);
   }
 
-  task->priority = options.priority;
   if (const auto kind = task->observation ? task->observation->confined_to : std::nullopt;
       kind && kind->device == Device::cpu)
     task->core = kind->core;
@@ -74,9 +68,9 @@ void Submitter::submit(std::unique_ptr<Task> task, const TaskOptions& options) {
   if (machine_.ranks == 1) Dependencies::enter(*task, description);
   for (const Task::Access& access : task->accesses) use(*access.datum, task->scope.get());
   if (task->scope->parent != nullptr) ++task->scope->unfinished_tasks;
-  activity_.begin();
+  activity_.begin(*task);
   Task& submitted = *task.release();
-  if (machine_.ranks > 1 || submitted.dependencies->let_start()) describer_.start(submitted, description);
+  if (machine_.ranks > 1 || submitted.dependencies->let_start()) crew_.start(submitted, description);
 }
 
 void Submitter::post(Network& network, Datum& datum, Network::Message message) {
@@ -84,11 +78,9 @@ void Submitter::post(Network& network, Datum& datum, Network::Message message) {
   const auto lock = activity_.lock_submission();
   message.handle = ensure_handle(datum);
   const std::shared_ptr<Tracer> tracer = message.sending ? nullptr : Tracer::recording();
-  if (tracer != nullptr) {
-    datum.writer = Tracer::next_task_id();
-    datum.readers.clear();
-  }
-  message.done = [this, &datum, tracer, peer = message.peer, id = datum.writer](Clock::time_point began) {
+  if (tracer != nullptr) datum.history = {Tracer::next_task_id()};
+  message.done = [this, &datum, tracer, peer = message.peer,
+                  id = datum.history.writer](Clock::time_point began) {
     if (tracer != nullptr) {
       tracer->transfer(fmt::format("rank {} to {}", peer, machine_.rank), datum.home.bytes(), began,
                        Clock::now(), false, id);

@@ -4,17 +4,19 @@
 
 namespace tessera::detail {
 
-/// Hands this process's tasks and messages to StarPU. It runs a brief task itself if that is ready.
+/// Hands this process's tasks and messages to the Crew and to StarPU. It runs a brief task itself if that is
+/// ready.
 class Submitter {
  public:
   Submitter(const Machine& machine, Activity& activity, DataTable& data, Observer& observer,
-            Executor& executor, const TaskDescriber& describer)
+            Executor& executor, const TaskDescriber& describer, Crew& crew)
       : machine_(machine),
         activity_(activity),
         data_(data),
         observer_(observer),
         executor_(executor),
-        describer_(describer) {}
+        describer_(describer),
+        crew_(crew) {}
 
   /// Throws unless a GPU could run it.
   void check_suits_gpu(const Task& task) const;
@@ -33,6 +35,7 @@ class Submitter {
   Observer& observer_;
   Executor& executor_;
   const TaskDescriber& describer_;
+  Crew& crew_;
 };
 
 }  // namespace tessera::detail

@@ -13,6 +13,15 @@ void check_codelet(const CodeletInfo& codelet) {
 Task::Task() = default;
 Task::~Task() = default;
 
+void Task::take_options(const TaskOptions& options) {
+  priority = options.priority;
+  brief = options.brief;
+  stop = options.stop;
+  if (options.label.text.empty()) return;
+  label = options.label;
+  label.text = label_text = options.label.text;
+}
+
 void Task::refuse(const std::string& complaint) const {
   throw InputError(fmt::format("task '{}' {}", name(), complaint));
 }

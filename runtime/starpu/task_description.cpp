@@ -88,6 +88,21 @@ void add_buffers(const Task& task, int slots, starpu_task& description) {
   }
 }
 
+/// StarPU negates priorities in places.
+int starpu_priority(int priority) {
+  return std::max(priority, -std::numeric_limits<int>::max());
+}
+
+void confine(starpu_task& description, const std::vector<std::uint32_t>& workers) {
+  description.workerids = const_cast<std::uint32_t*>(workers.data());
+  description.workerids_len = workers.size();
+}
+
+void submit(starpu_task* description) noexcept {
+  // StarPU refuses only a task that no worker can run, and none asks for a worker that the runtime lacks.
+  if (starpu_task_submit(description) != 0) std::terminate();
+}
+
 static_assert(static_cast<int>(Mode::read) == STARPU_R && static_cast<int>(Mode::write) == STARPU_W);
 
 }  // namespace
@@ -102,6 +117,8 @@ TaskDescriber::TaskDescriber(const Machine& machine)
     const std::size_t id = Workers::first_id() + worker;
     bitmap[id / bits] |= 1U << id % bits;
   }
+  for (std::size_t id = 0; id < machine.workers.size() && machine.replays_graphs(); ++id)
+    workers_without_.emplace_back(divide_up(machine.workers.size(), bits), ~0U)[id / bits] ^= 1U << id % bits;
 }
 
 std::size_t TaskDescriber::gpu_bytes(const Task& task) const {
@@ -118,19 +135,31 @@ starpu_task* TaskDescriber::describe_for_cpus(Task& task) const {
   description->cl = &on_cpus;
   description->cl_arg = description->callback_arg = description->epilogue_callback_arg = &task;
   description->callback_func = finish_task;
-  // StarPU negates priorities in places.
-  description->priority = std::max(task.priority, -std::numeric_limits<int>::max());
-  if (task.core) {
-    description->workerids = const_cast<std::uint32_t*>(workers_of_core_[*task.core].data());
-    description->workerids_len = workers_of_core_[*task.core].size();
-  }
+  description->priority = starpu_priority(task.priority);
+  if (task.core) confine(*description, workers_of_core_[*task.core]);
   return description;
 }
 
 void TaskDescriber::start(Task& task, starpu_task* description) const noexcept {
-  // StarPU refuses only a task that no worker can run, and `place` asks for none that the runtime lacks.
-  if (starpu_task_submit(description != nullptr ? description : describe_for_cpus(task)) != 0)
-    std::terminate();
+  submit(description != nullptr ? description : describe_for_cpus(task));
+}
+
+void TaskDescriber::start(Helper& helper, int priority, int shunned) const noexcept {
+  static starpu_codelet serve = [] {
+    starpu_codelet codelet = make_codelet(
+        [](void** /*buffers*/, void* argument) {
+          static_cast<Helper*>(argument)->serve(starpu_task_get_current()->workerids_len > 0);
+        },
+        nullptr);
+    codelet.model = codelet.energy_model = nullptr;
+    return codelet;
+  }();
+  starpu_task* const description = starpu_task_create();
+  description->cl = &serve;
+  description->cl_arg = &helper;
+  description->priority = starpu_priority(priority);
+  if (shunned >= 0) confine(*description, workers_without_[shunned]);
+  submit(description);
 }
 
 starpu_task* TaskDescriber::place(Task& task, const TaskPlacement& placement) const {

@@ -13,6 +13,8 @@ class TaskRunner {
  public:
   /// `buffers` has a Buffer for each Task::Access::slot.
   virtual void run(Task& task, void** buffers, Device device) = 0;
+  /// On a CPU, for a task that StarPU never saw.
+  virtual void run_at_home(Task& task) = 0;
   /// What a CUDA body queued has run. Its successors have not been released yet.
   virtual void end_on_gpu(const Task& task) = 0;
   virtual void finish(std::unique_ptr<Task> task) = 0;
@@ -21,6 +23,15 @@ class TaskRunner {
 
  protected:
   ~TaskRunner() = default;
+};
+
+/// A StarPU task that is none of the runtime's own. It looks for work.
+class Helper {
+ public:
+  virtual void serve(bool was_restricted) = 0;
+
+ protected:
+  ~Helper() = default;
 };
 
 /// Where a task may run. By default that is wherever it has a body and fits.
@@ -39,6 +50,8 @@ class TaskDescriber {
   starpu_task* place(Task& task, const TaskPlacement& placement) const;
   /// Submits a task, with what `place` gave.
   void start(Task& task, starpu_task* description) const noexcept;
+  /// It runs on any CPU worker but the shunned one, if that is not negative.
+  void start(Helper& helper, int priority, int shunned) const noexcept;
   /// What the task could make a GPU allocate.
   std::size_t gpu_bytes(const Task& task) const;
 
@@ -51,6 +64,8 @@ class TaskDescriber {
   std::size_t largest_gpu_task_;
   /// For each kind of core, StarPU's bitmap of its workers.
   std::array<std::vector<std::uint32_t>, WorkerKind::most_cores> workers_of_core_;
+  /// The same for all the workers but one.
+  std::vector<std::vector<std::uint32_t>> workers_without_;
 };
 
 }  // namespace tessera::detail

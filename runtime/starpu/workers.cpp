@@ -66,7 +66,10 @@ void start_starpu(const Machine& machine, const Allowance& allowance, const Prof
   starpu_conf_init(&conf);
   starpu_conf_noworker(&conf);
   conf.precedence_over_environment_variables = 1;
-  conf.sched_policy_name = machine.policy.c_str();
+  // Under lws each ready task wakes every idle worker.
+  conf.sched_policy_name = machine.policy != "direct" ? machine.policy.c_str()
+                           : machine.threads > 4      ? "prio"
+                                                      : "lws";
   conf.ncpus = machine.threads;
   conf.reserve_ncpus = 0;
   conf.ncuda = machine.gpus;
@@ -189,13 +192,26 @@ int Workers::current() {
 void Workers::wake() {
   if (std::exchange(awake_, true)) return;
   while_awake_.emplace();
-  if (!machine_.borrows_starpu) starpu_resume();
+}
+
+void Workers::drive() {
+  if (!std::exchange(is_driven_, true)) resume();
 }
 
 void Workers::rest() {
   if (!std::exchange(awake_, false)) return;
-  if (!machine_.borrows_starpu) starpu_pause();
+  if (std::exchange(is_driven_, false)) pause();
   while_awake_.reset();
+}
+
+void Workers::resume() {
+  const std::lock_guard lock(pause_mutex_);
+  if (resumptions_++ == 0 && !machine_.borrows_starpu) starpu_resume();
+}
+
+void Workers::pause() {
+  const std::lock_guard lock(pause_mutex_);
+  if (--resumptions_ == 0 && !machine_.borrows_starpu) starpu_pause();
 }
 
 OneBlasThread::OneBlasThread() : callers_threads_(openblas_get_num_threads()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <optional>
 
 #include <spdlog/logger.h>
@@ -41,14 +42,22 @@ class Workers {
   static int first_id() { return first_id_; }
   /// Which of them the calling thread is. Negative if it is none.
   static int current();
-  static bool inside_task() { return inside_brief_task || starpu_worker_get_id() >= 0; }
+  static bool inside_task() { return inside_brief_task || helps_job || starpu_worker_get_id() >= 0; }
   /// A brief task may run on a thread that is no worker.
   static inline thread_local bool inside_brief_task = false;
+  /// And so may the tasks of a launch.
+  static inline thread_local bool helps_job = false;
 
-  /// Lets tasks and transfers run, with OpenBLAS on one thread.
+  /// Lets tasks run, with OpenBLAS on one thread.
   void wake();
-  /// Puts every worker to sleep; otherwise StarPU keeps one spinning. Nothing may be in progress.
+  /// Lets StarPU run tasks and transfers, until the next rest.
+  void drive();
+  /// Nothing may be in progress.
   void rest();
+  /// Any thread may call these, in pairs. Unless a pair is open or StarPU is being driven, every worker
+  /// sleeps; otherwise StarPU keeps one spinning.
+  void resume();
+  void pause();
 
  private:
   static inline std::atomic<int> first_id_ = 0;
@@ -57,6 +66,9 @@ class Workers {
   Machine machine_;
   int idle_hook_ = -1;
   bool awake_ = false;
+  bool is_driven_ = false;
+  std::mutex pause_mutex_;
+  int resumptions_ = 0;
   std::optional<OneBlasThread> while_awake_;
 };
 

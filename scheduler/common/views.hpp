@@ -73,8 +73,13 @@ bool may_overlap(StridedView<T> a, StridedView<U> b) {
   return detail::overlap(covering(a), covering(b));
 }
 
-/// A view that is registered for the length of one call. One that cannot be tiled, or whose stride is too
-/// large for BLAS, is copied.
+/// Whether it cannot be tiled, or has a stride that is too large for BLAS.
+template <class T>
+bool needs_copy(StridedView<T> view) {
+  return !can_be_tiled(view) || buffer_of(view).stride > std::numeric_limits<int>::max();
+}
+
+/// A view that is registered for the length of one call, or else a copy of it.
 template <class T>
 class BorrowedView {
   using Element = std::remove_const_t<T>;
@@ -86,14 +91,16 @@ class BorrowedView {
     std::optional<Triangle> triangle{};
     /// Its tiles are given to the ranks cyclically, which write them and then exchange them.
     bool cyclic = false;
+    /// A Graph keeps it for later calls, and waits for it itself.
+    bool outlives_call = false;
   };
 
   BorrowedView(Runtime& runtime, StridedView<T> view, const Partition& rows, const Partition& cols,
                Options options = {})
       : runtime_(runtime), original_(view), triangle_(options.triangle) {
     if (Runtime::inside_task()) throw Error("a task cannot wait, and so cannot make a call on plain views");
-    if (!std::is_const_v<T>) scope_.emplace(runtime);
-    if (options.copy || !can_be_tiled(view) || buffer_of(view).stride > std::numeric_limits<int>::max()) {
+    if (!std::is_const_v<T> && !options.outlives_call) scope_.emplace(runtime);
+    if (options.copy || needs_copy(view)) {
       copy_ = DenseMatrix<Element>(view.rows(), view.cols());
       copy(view, copy_);
       view = copy_;
@@ -119,6 +126,9 @@ class BorrowedView {
 
   TiledView<T> tiled() const { return {storage_, window_}; }
   std::span<const detail::DatumPointer> data_handles() const { return storage_.tiles(); }
+
+  /// For one that is no copy; see Storage::move_to.
+  void move_to(StridedView<T> view) { storage_.move_to(buffer_of(view).data); }
 
   /// Waits for the results, and leaves them in the view.
   void finish() const {

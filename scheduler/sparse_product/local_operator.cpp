@@ -27,13 +27,15 @@ LocalOperator<T>::LocalOperator(Runtime& runtime, SparseView<T> A, const Product
   WholeMatrix<T> whole(runtime, A, options.symmetry);
   require_memory_for_rows(runtime, A.rows);
   const std::shared_ptr<const Profile> profile = runtime.planning_profile();
-  Plan plan = make_plan({.pattern = whole.view(),
-                         .type = NumberType::of<T>(),
-                         .options = options,
-                         .workers = runtime.machine().threads,
-                         .is_symmetric = [&] { return whole.symmetry() != Symmetry::as_given; },
-                         .gpus = gpus_of<T>(runtime.machine(), *profile)},
-                        Costs(*profile));
+  Plan plan =
+      make_plan({.pattern = whole.view(),
+                 .type = NumberType::of<T>(),
+                 .options = options,
+                 .workers = runtime.machine().threads,
+                 .least_saving = runtime.machine().replays_graphs() ? brief_replayed_seconds : brief_seconds,
+                 .is_symmetric = [&] { return whole.symmetry() != Symmetry::as_given; },
+                 .gpus = gpus_of<T>(runtime.machine(), *profile)},
+                Costs(*profile));
   if (bands) plan.bands = std::move(*bands);
 
   const FormatEstimate& chosen = plan.candidates[0];
@@ -78,6 +80,7 @@ void LocalOperator<T>::update(SparseView<T> A) {
   const bool hermitian = format.one_triangle && whole.symmetry() == Symmetry::hermitian;
   BandedMatrix<T> converted(runtime_, whole.view(), format, hermitian, partition(), matrix_->brief());
   const std::optional<Device> device = matrix_->device;
+  on_views_.forget();
   matrix_->release();
   *matrix_ = std::move(converted);
   place(summary_.bands_on_gpus > 0, device);

@@ -3,6 +3,7 @@
 #include <tessera/product_options.hpp>
 
 #include "sparse_product/product_graph.hpp"
+#include "sparse_product/view_product.hpp"
 
 namespace tessera::sparse {
 
@@ -38,7 +39,7 @@ class LocalOperator final : public Operator<T> {
   }
 
   void run(Operation operation, T alpha, StridedView<const T> X, T beta, StridedView<T> Y) const override {
-    run_product(runtime_, *matrix_, operation, alpha, X, beta, Y);
+    on_views_.run(runtime_, *matrix_, operation, alpha, X, beta, Y);
   }
   void submit(Operation operation, T alpha, Operand X, T beta, Operand Y) const override {
     submit_product(runtime_, *matrix_, operation, alpha, X, beta, Y);
@@ -58,6 +59,7 @@ class LocalOperator final : public Operator<T> {
   Symmetry declared_;
   std::unique_ptr<BandedMatrix<T>> matrix_;
   ProductSummary summary_;
+  mutable ViewProducts<T> on_views_;
 };
 
 }  // namespace tessera::sparse

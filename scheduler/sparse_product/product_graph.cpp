@@ -1,28 +1,21 @@
 #include "sparse_product/product_graph.hpp"
 
-#include "common/views.hpp"
-
 namespace tessera::sparse {
 namespace {
 
-/// Whether each band's product is the whole result for its own rows.
-template <class T>
-bool keeps_to_rows(const BandedMatrix<T>& A, Operation operation) {
-  return operation == Operation::none || A.band(0).symmetric();
-}
-
 /// The tasks for one column of tiles.
 template <class T>
-class Graph {
+class ProductGraph {
  public:
-  Graph(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, Operand X, Operand Y,
-        Index column)
+  ProductGraph(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, Operand X, Operand Y,
+               std::span<const Tile<T>> factors, Index column)
       : runtime_(runtime),
         A_(A),
         operation_(operation),
         alpha_(alpha),
         X_(X),
         Y_(Y),
+        factors_(factors),
         column_(column),
         vectors_(Y.cols().start(column + 1) - Y.cols().start(column)),
         options_{
@@ -71,7 +64,7 @@ class Graph {
       options.label = {"band {}", b};
       // The bands that found no room would push the others out.
       if (A_.bands_on_gpus() > 0 && b >= A_.bands_on_gpus()) options.device = Device::cpu;
-      runtime_.submit(options, codelet, Product<T>{band, operation_, alpha_, beta}, A_.storage(b),
+      runtime_.submit(options, codelet, Product<T>{band, operation_, alpha_, beta}, factors_, A_.storage(b),
                       Placement{X_.rows().start(first), X_.transposed}, x,
                       Placement{output_of(band, operation_).begin, Y_.transposed}, y, scratch);
     };
@@ -85,7 +78,7 @@ class Graph {
     while (bands.size() > 0 && !reaches(bands.end - 1)) --bands.end;
     while (bands.size() > 0 && !reaches(bands.begin)) ++bands.begin;
     const auto submit_with = [&](const auto& codelet) {
-      runtime_.submit(options_, codelet, beta, A_.windows(),
+      runtime_.submit(options_, codelet, beta, factors_, A_.windows(),
                       bands.begin + (keeps_to_rows(A_, operation_) ? 0 : A_.size()),
                       parts.subspan(bands.begin, bands.size()), Placement{rows.begin, Y_.transposed},
                       Y_.tile<T>(i, column_));
@@ -99,91 +92,25 @@ class Graph {
   T alpha_;
   Operand X_;
   Operand Y_;
+  std::span<const Tile<T>> factors_;
   Index column_;
   Index vectors_;
   TaskOptions options_;
 };
 
-/// Operands run forwards.
-template <class T>
-bool can_be_lent(StridedView<T> view) {
-  return can_be_tiled(view) && view.row_step() > 0;
-}
-
-template <class T>
-Operand operand_of(const BorrowedView<T>& borrowed) {
-  return {borrowed.tiled().storage(), borrowed.tiled().window().transposed};
-}
-
-template <class T>
-void run_on_this_thread(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha,
-                        StridedView<const T> X, T beta, StridedView<T> Y) {
-  Index space = 0;
-  for (Index b = 0; b < A.size(); ++b) {
-    space = std::max(space, packing_space<T>(A.band(b), operation, Y.cols(),
-                                             needs_packing<T>(X.cols(), X.row_step(), X.col_step()),
-                                             needs_packing<T>(Y.cols(), Y.row_step(), Y.col_step())));
-  }
-  Vector<T> scratch = space > 0 ? Vector<T>(runtime, space, untiled, Fill::none) : Vector<T>();
-  if (!keeps_to_rows(A, operation) && A.size() > 1) scale(std::exchange(beta, T(1)), Y);
-  for (Index b = 0; b < A.size(); ++b) {
-    const Range input = input_of(A.band(b), operation);
-    const Range output = output_of(A.band(b), operation);
-    const auto multiply = [&] {
-      multiply_band<T>({A.band(b), operation, alpha, beta}, A.storage(b).values().data(),
-                       X.row_range(input.begin, input.size()), Y.row_range(output.begin, output.size()),
-                       scratch.values());
-    };
-    if (!runtime.is_observed()) {
-      multiply();
-      continue;
-    }
-    // As a brief task, it shows in the trace.
-    Codelet<void()> observed(beta == T(0) ? codelets<T>().multiply.info() : codelets<T>().multiply_add.info(),
-                             multiply);
-    observed.with_work([&] { return product_work<T>(A.band(b), Y.cols()); });
-    detail::in_own_scope(runtime, [&] { runtime.submit({.brief = true}, observed); });
-  }
-}
-
 }  // namespace
 
 template <class T>
 void submit_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, Operand X,
-                    T beta, Operand Y) {
+                    T beta, Operand Y, std::span<const Tile<T>> factors) {
   if (Y.rows().size() == 0 || Y.cols().size() == 0) return;
   for (Index column = 0; column < Y.cols().tiles(); ++column)
-    Graph<T>(runtime, A, operation, alpha, X, Y, column).submit(beta);
+    ProductGraph<T>(runtime, A, operation, alpha, X, Y, factors, column).submit(beta);
 }
 
-template <class T>
-void run_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha,
-                 StridedView<const T> X, T beta, StridedView<T> Y) {
-  if (Y.rows() == 0 || Y.cols() == 0) return;
-  // A matrix that is too small to share may still come with enough vectors to share.
-  constexpr double least_bytes_to_share = 4e6;
-  const Index batches = divide_up(Y.cols(), batch<T>);
-  const bool by_columns =
-      A.size() == 1 && static_cast<double>(A.bytes()) * static_cast<double>(batches) > least_bytes_to_share;
-  const Partition cols(Y.cols(),
-                       by_columns ? batch<T> * divide_up(batches, runtime.machine().threads) : untiled);
-  // The caller would only sleep while one worker ran one task.
-  if ((A.size() * cols.tiles() == 1 && A.bands_on_gpus() == 0) || Runtime::inside_task() || !can_be_lent(X) ||
-      !can_be_lent(Y))
-    return run_on_this_thread(runtime, A, operation, alpha, X, beta, Y);
-
-  const BorrowedView<const T> x(runtime, X, Partition(X.rows()), cols);
-  const BorrowedView<T> y(
-      runtime, Y,
-      keeps_to_rows(A, operation) ? A.partition() : Partition(Y.rows(), divide_up(Y.rows(), A.size())), cols);
-  submit_product<T>(runtime, A, operation, alpha, operand_of(x), beta, operand_of(y));
-  y.finish();
-}
-
-#define TESSERA_INSTANTIATE(T)                                                                       \
-  template void submit_product(Runtime&, const BandedMatrix<T>&, Operation, T, Operand, T, Operand); \
-  template void run_product(Runtime&, const BandedMatrix<T>&, Operation, T, StridedView<const T>, T, \
-                            StridedView<T>);
+#define TESSERA_INSTANTIATE(T)                                                                      \
+  template void submit_product(Runtime&, const BandedMatrix<T>&, Operation, T, Operand, T, Operand, \
+                               std::span<const Tile<T>>);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE
 

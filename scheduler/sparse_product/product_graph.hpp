@@ -17,14 +17,15 @@ struct Operand {
   }
 };
 
-/// Submits Y ← alpha op(A) X + beta Y. The sizes have been checked.
+/// Whether each band's product is the whole result for its own rows.
+template <class T>
+bool keeps_to_rows(const BandedMatrix<T>& A, Operation operation) {
+  return operation == Operation::none || A.band(0).symmetric();
+}
+
+/// Submits Y ← alpha op(A) X + beta Y. The sizes have been checked. See Codelets for `factors`.
 template <class T>
 void submit_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha, Operand X,
-                    T beta, Operand Y);
-
-/// The same on views, done when it returns.
-template <class T>
-void run_product(Runtime& runtime, const BandedMatrix<T>& A, Operation operation, T alpha,
-                 StridedView<const T> X, T beta, StridedView<T> Y);
+                    T beta, Operand Y, std::span<const Tile<T>> factors = {});
 
 }  // namespace tessera::sparse

@@ -14,8 +14,15 @@ add_executable(bench_qr_scaling qr/scaling.cpp)
 target_include_directories(bench_qr_scaling PRIVATE .)
 target_link_libraries(bench_qr_scaling PRIVATE tessera::tessera fmt::fmt PkgConfig::OpenBLAS)
 
-add_executable(bench_tasks tasks.cpp)
-target_link_libraries(bench_tasks PRIVATE tessera::tessera PkgConfig::StarPU OpenMP::OpenMP_CXX)
+add_executable(bench_tasks tasks/main.cpp tasks/openmp.cpp tasks/starpu.cpp tasks/tessera.cpp)
+target_include_directories(bench_tasks PRIVATE .)
+target_link_libraries(bench_tasks PRIVATE tessera::tessera fmt::fmt PkgConfig::StarPU OpenMP::OpenMP_CXX)
+set(TESSERA_TASKFLOW_ROOT "" CACHE PATH "A prefix with Taskflow's headers, to make it a peer")
+if(TESSERA_TASKFLOW_ROOT)
+  target_sources(bench_tasks PRIVATE tasks/taskflow.cpp)
+  target_compile_definitions(bench_tasks PRIVATE BENCH_WITH_TASKFLOW)
+  target_compile_options(bench_tasks PRIVATE -idirafter${TESSERA_TASKFLOW_ROOT}/include)
+endif()
 
 # Eigen and the plain loop are compiled here, so they get every instruction of this machine.
 tessera_find_library(rsb rsb.h)

@@ -18,8 +18,8 @@ class CudaBodies {
 
  public:
   template <class Y>
-  static void multiply(CudaContext& gpu, Product<T> product, In<std::byte> storage, Placement x_place,
-                       List<In<T>> x, Placement y_place, Y y, Scratch<T> scratch) {
+  static void multiply(CudaContext& gpu, Product<T> product, List<In<T>> /*factors*/, In<std::byte> storage,
+                       Placement x_place, List<In<T>> x, Placement y_place, Y y, Scratch<T> scratch) {
     const Band& band = product.band;
     const StridedView<T> output = operand_in<T>(y, y_place);
     add(gpu, {}, product.beta, output);
@@ -48,14 +48,17 @@ class CudaBodies {
                                                on_device<N>(output),
                                                y_place.first_row});
       };
-      action.flow == Flow::forward&& piece.format.layout != Layout::coordinates ? run(std::true_type())
-                                                                                : run(std::false_type());
+      if (action.flow == Flow::forward && piece.format.layout != Layout::coordinates) {
+        run(std::true_type());
+      } else {
+        run(std::false_type());
+      }
     }
   }
 
   template <class Y>
-  static void gather(CudaContext& gpu, T beta, In<Range> windows, Index first_window, List<In<T>> parts,
-                     Placement place, Y y) {
+  static void gather(CudaContext& gpu, T beta, List<In<T>> /*factors*/, In<Range> windows, Index first_window,
+                     List<In<T>> parts, Placement place, Y y) {
     const StridedView<T> output = operand_in<T>(y, place);
     add(gpu, {}, beta, output);
     for (Index k = 0; k < parts.size(); ++k) {

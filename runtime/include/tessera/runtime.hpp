@@ -8,14 +8,18 @@
 
 #include <tessera/codelet.hpp>
 #include <tessera/data.hpp>
+#include <tessera/graph.hpp>
 #include <tessera/profile.hpp>
 #include <tessera/scope.hpp>
 #include <tessera/tracing.hpp>
 
 namespace tessera {
 
-/// StarPU's scheduling policies. The last two place tasks by their cost laws and by where their data are.
-inline constexpr std::array<std::string_view, 6> policies = {"lws", "ws", "prio", "eager", "dmda", "dmdas"};
+/// Scheduling policies. "direct" is Tessera's own queue, which costs a task least; where data move between
+/// memories or ranks, it stands for lws or prio. The others are StarPU's. The last two place tasks by their
+/// cost laws and by where their data are.
+inline constexpr std::array<std::string_view, 7> policies = {"direct", "lws",  "ws",   "prio",
+                                                             "eager",  "dmda", "dmdas"};
 
 struct RuntimeOptions {
   /// CPU workers. By default one for each core that the affinity mask and the container's quota allow.
@@ -29,7 +33,7 @@ struct RuntimeOptions {
   /// Bytes that the runtime's data may take. By default what the machine and the container allow.
   std::optional<std::size_t> memory_limit{};
   /// One of `policies`. "auto" is the one that won calibration's race with these workers; before that, dmdas
-  /// if there are GPUs and otherwise lws.
+  /// if there are GPUs and otherwise direct.
   std::string policy = "auto";
   /// The file of calibrated costs. By default Profile::default_path.
   std::optional<std::filesystem::path> profile{};
@@ -94,8 +98,10 @@ struct TESSERA_EXPORT Machine {
   std::vector<WorkerKind> kinds() const;
   /// As in "14 cpu, 2 cuda".
   std::string workers_in_words() const;
-  /// The default until calibration has raced the policies. Under lws each ready task wakes every idle worker.
-  std::string usual_policy() const { return gpus > 0 ? "dmdas" : threads > 4 ? "prio" : "lws"; }
+  /// The default until calibration has raced the policies.
+  std::string usual_policy() const { return gpus > 0 ? "dmdas" : "direct"; }
+  /// Whether a Graph's launch is cheap. Otherwise it submits its tasks one by one.
+  bool replays_graphs() const { return memory_nodes == 1 && ranks == 1 && !borrows_starpu; }
 };
 
 struct TaskOptions {
@@ -207,6 +213,11 @@ class TESSERA_EXPORT Runtime {
   void submit(const Codelet<void(Parameters...)>& codelet, Arguments&&... arguments) {
     submit(TaskOptions{}, codelet, std::forward<Arguments>(arguments)...);
   }
+
+  /// Calls `submit`, and keeps the tasks that the calling thread submits meanwhile. None of them runs. Data
+  /// in the runtime's memory that are released or destroyed meanwhile belong to the graph; if they were also
+  /// made meanwhile, each launch finds them with their first values. A wait inside it throws Error.
+  [[nodiscard]] Graph record(const std::function<void()>& submit);
 
   /// Counts memory that the caller holds against the limit, until the result is dropped.
   [[nodiscard]] std::shared_ptr<void> set_aside(std::size_t bytes);

@@ -149,8 +149,8 @@ class Measurer::Specimen {
     runtime_.wait(y);
     const double seconds = typical_seconds(memory_runs, [&] {
       for (Index k = 0; k < copies; ++k) {
-        runtime_.submit({.device = Device::cpu}, codelets<T>().multiply, product, slots[k], place,
-                        x.tile(0, k), place, y.tile(0, k), 0);
+        runtime_.submit({.device = Device::cpu}, codelets<T>().multiply, product, std::span<const Tile<T>>(),
+                        slots[k], place, x.tile(0, k), place, y.tile(0, k), 0);
       }
       // The last tile is the likeliest to end last, so the caller wakes seldom.
       runtime_.wait(y.tile(0, copies - 1));

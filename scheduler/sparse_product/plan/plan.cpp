@@ -173,9 +173,10 @@ class Planner {
   /// that a slow worker holds the others up less.
   Index count_bands(double seconds) const {
     const double workers = request_.workers;
-    if (seconds * (1 - 1 / workers) < brief_seconds) return 1;
+    if (seconds * (1 - 1 / workers) < request_.least_saving) return 1;
     const double each = std::clamp(std::floor(seconds / workers / 4e-3), 1.0, 4.0);
-    return static_cast<Index>(std::min(workers * each, std::floor(seconds / (brief_seconds / 5))));
+    const double shortest_band = std::min(request_.least_saving, brief_seconds / 5);
+    return static_cast<Index>(std::min(workers * each, std::floor(seconds / shortest_band)));
   }
 
   /// As many for each GPU, with room in a task for the vectors.

@@ -13,6 +13,8 @@ namespace tessera::sparse {
 /// Waking workers and waiting for them takes 50 µs on a quiet machine, and several times that on a shared
 /// one. A job that saves less than this is done at once.
 inline constexpr double brief_seconds = 250e-6;
+/// The same for a product that is replayed, with the workers still awake from the last.
+inline constexpr double brief_replayed_seconds = 5e-6;
 
 struct Plan {
   /// The chosen one is first.
@@ -37,6 +39,8 @@ struct PlanRequest {
   NumberType type;
   ProductOptions options;
   int workers = 1;
+  /// What sharing a product has to save.
+  double least_saving = brief_seconds;
   bool blocks_only = false;
   /// Whether one triangle can stand for the matrix. Checking takes a pass, so it is asked only if that would
   /// win.

@@ -75,6 +75,9 @@ class TESSERA_EXPORT Storage {
   ~Storage();
 
   void release();
+  /// Makes borrowed tiles stand for other memory of the same layout. They must have entries and no unfinished
+  /// task, and the machine must replay graphs.
+  void move_to(void* data);
 
   /// Some rows of tiles, as a matrix that shares them and keeps nothing alive.
   Storage slice(Index first_tile, Partition rows) const;
@@ -98,6 +101,8 @@ class TESSERA_EXPORT Storage {
  private:
   explicit Storage(Runtime& runtime);
   void swap(Storage& other) noexcept;
+  /// Inside Runtime::record, hands itself over if it is a temporary of the graph.
+  bool goes_to_graph();
   /// Column by column; empty if no tile has one.
   std::vector<int> find_owners(const Partition& rows, const Partition& cols, const Owners& owners) const;
   /// Returns the memory of this rank's tiles, if each rank holds only its own tiles.

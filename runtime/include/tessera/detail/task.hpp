@@ -14,6 +14,7 @@
 
 namespace tessera {
 struct CudaContext;
+struct TaskOptions;
 }  // namespace tessera
 
 namespace tessera::detail {
@@ -21,6 +22,7 @@ namespace tessera::detail {
 class Dependencies;
 struct Observation;
 struct ScopeState;
+class SharedJob;
 class TaskRunner;
 
 /// Throws InputError if an estimate is not physical.
@@ -75,12 +77,17 @@ class TESSERA_EXPORT Task {
   /// Returns the offset of the space in TaskContext::scratch.
   std::size_t add_scratch(Index count, std::size_t element_bytes);
 
+  /// Copies those that it needs when it runs.
+  void take_options(const TaskOptions& options);
+
   /// Throws InputError, with the task's name before the complaint.
   [[noreturn]] void refuse(const std::string& complaint) const;
   [[noreturn]] void refuse_number(long double value) const;
 
   const Engine* engine = nullptr;
   TaskRunner* runner = nullptr;
+  /// Itself, if it is one.
+  SharedJob* job = nullptr;
   std::vector<Access> accesses;
   /// Within their tiles, at the positions of the accesses that take a Part.
   std::vector<Window> windows;
