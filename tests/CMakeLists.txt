@@ -38,7 +38,7 @@ add_test(NAME matrix COMMAND matrix_tests)
 
 tessera_test_program(runtime_tests
   SOURCES runtime/cost_test.cpp runtime/graph_test.cpp runtime/model_test.cpp runtime/resources_test.cpp
-  runtime/scope_test.cpp runtime/tracing_test.cpp runtime/views_test.cpp
+  runtime/scope_test.cpp runtime/tasks_test.cpp runtime/tracing_test.cpp runtime/views_test.cpp
   LIBRARIES tessera_runtime PkgConfig::hwloc PkgConfig::OpenBLAS spdlog::spdlog INTERNALS runtime)
 tessera_test_on_workers(runtime runtime_tests)
 add_test(NAME runtime.wrong_programs COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/runtime/wrong_programs_test.py

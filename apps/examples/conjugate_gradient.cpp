@@ -1,6 +1,7 @@
-// Conjugate gradients as one task graph. Products, dot products and updates chain through runtime vectors,
-// and even the scalars stay in the runtime, so the program waits only to look at the residual.
-// Compiled by nvcc, its own two codelets get CUDA bodies. On a GPU only that residual then comes back.
+// Conjugate gradients as one recorded graph. Products, dot products and updates chain through runtime
+// vectors. The scalars and the test for convergence stay in the runtime too, so the program launches once and
+// waits once. Compiled by nvcc, two of its own codelets get CUDA bodies. On a GPU only the residual's norm
+// then comes back.
 
 #include <cmath>
 #include <cstdio>
@@ -14,6 +15,7 @@
 using tessera::In;
 using tessera::Index;
 using tessera::InOut;
+using tessera::Out;
 using Vector = tessera::Vector<double>;
 
 int main(int argc, char** argv) try {
@@ -29,6 +31,10 @@ int main(int argc, char** argv) try {
   tessera::Codelet turn("turn", [](In<double> rr, In<double> old_rr, In<double> r, InOut<double> p) {
     const double beta = rr[0] > 0 ? rr[0] / old_rr[0] : 0;
     for (Index i = 0; i < p.size(); ++i) p[i] = r[i] + beta * p[i];
+  });
+  const tessera::Codelet test("test", [](double goal, In<double> rr, InOut<int> rounds, Out<int> done) {
+    ++rounds[0];
+    done[0] = rr[0] > goal * goal ? 0 : 1;
   });
 
 #ifdef __CUDACC__
@@ -58,8 +64,8 @@ int main(int argc, char** argv) try {
   const tessera::Partition& bands = A.partition();
   Vector x(runtime, bands), r(runtime, bands), p(runtime, bands), q(runtime, bands);
   Vector rr(runtime, 1), old_rr(runtime, 1), pq(runtime, 1);
-  // A matrix of one band is too small to share, and so are its vectors.
-  const tessera::TaskOptions options{.brief = bands.tiles() == 1, .device = device};
+  tessera::Vector<int> rounds(runtime, 1), done(runtime, 1);
+  const tessera::TaskOptions options{.device = device};
   const tessera::Blas<double> blas(runtime, {.device = device});
 
   // r = p = b = A solution
@@ -69,9 +75,10 @@ int main(int argc, char** argv) try {
   const double b_norm = tessera::norm<double>(r.values());
   blas.submit_dot(r, r, rr);
 
-  int iterations = 0;
-  for (double residual = 1; residual > 1e-12 && iterations < 10'000;) {
-    for (int run = 0; run < 20; ++run, ++iterations) {
+  // An even number, since each iteration swaps two names.
+  constexpr int iterations_in_round = 10;
+  const tessera::Graph round = runtime.record([&] {
+    for (int iteration = 0; iteration < iterations_in_round; ++iteration) {
       A.submit_multiply(p, q);
       blas.submit_dot(p, q, pq);
       for (Index k = 0; k < bands.tiles(); ++k)
@@ -81,14 +88,14 @@ int main(int argc, char** argv) try {
       for (Index k = 0; k < bands.tiles(); ++k)
         runtime.submit(options, turn, rr, old_rr, r.tile(k), p.tile(k));
     }
-    runtime.wait(rr);
-    residual = std::sqrt(rr.values()[0]) / b_norm;
-  }
-  runtime.wait(x);
+    runtime.submit(test, 1e-12 * b_norm, rr, rounds, done);
+  });
+  round.launch_until(done, 1000);
+  runtime.wait();
 
   for (Index i = 0; i < A.rows(); ++i) x.values()[i] -= solution(i, 0);
   const double error = tessera::norm<double>(x.values()) / tessera::norm(solution.values());
-  std::printf("%d iterations in format %s, relative error %.1e\n", iterations,
+  std::printf("%d iterations in format %s, relative error %.1e\n", iterations_in_round * rounds.values()[0],
               name_of(A.summary().format).c_str(), error);
   return error < 1e-6 ? 0 : 1;
 } catch (const std::exception& error) {

@@ -42,13 +42,14 @@ int main() try {
   const double angle = 2 * std::numbers::pi * 10 / cells;
   for (Index i = 0; i < cells; ++i) u.values()[i] = std::sin(angle * static_cast<double>(i));
 
-  for (int step = 0; step < steps; ++step) {
+  const tessera::Graph step = runtime.record([&] {
     for (Index s = 0; s < strips; ++s) runtime.submit(copy_halo, u.tile(s), halos.tile(s));
     for (Index s = 0; s < strips; ++s) {
       runtime.submit(diffuse, rate, halos.tile((s + strips - 1) % strips), u.tile(s),
                      halos.tile((s + 1) % strips));
     }
-  }
+  });
+  step.launch(steps);
   for (Index s = 0; s < strips; ++s) runtime.submit(add_squares, u.tile(s), energy);
   runtime.wait(energy);
 

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "matrices.hpp"
+#include "values.hpp"
 
 namespace tessera::c {
 namespace {
@@ -11,6 +12,15 @@ struct Data {
                TiledMatrix<std::complex<float>>, TiledMatrix<Index>>
       matrix;
 };
+
+struct Recorded {
+  std::shared_ptr<Runtime> runtime;
+  Graph graph;
+};
+
+const Graph& graph_of(const tessera_graph* graph) {
+  return held<Recorded>(graph, "the graph").graph;
+}
 
 /// What a task keeps beside its tiles.
 struct Call {
@@ -142,4 +152,49 @@ tessera_status tessera_submit(tessera_runtime* runtime, const tessera_codelet* c
 
 tessera_status tessera_wait(tessera_runtime* runtime) {
   return guarded([&] { runtime_of(runtime)->wait(); });
+}
+
+tessera_status tessera_record(tessera_runtime* runtime, tessera_status (*submit)(void*), void* user,
+                              tessera_graph** graph) {
+  tessera_status submitted = TESSERA_OK;
+  const tessera_status recorded = guarded([&] {
+    tessera_graph*& place = cleared(graph);
+    if (submit == nullptr) throw InputError("the function that submits is null");
+    const std::shared_ptr<Runtime> running = runtime_of(runtime);
+    Graph made = running->record([&] { submitted = submit(user); });
+    if (submitted == TESSERA_OK) create<Recorded>(place, running, std::move(made));
+  });
+  return submitted != TESSERA_OK ? submitted : recorded;
+}
+
+tessera_status tessera_graph_launch(const tessera_graph* graph, int64_t times) {
+  return guarded([&] { graph_of(graph).launch(times); });
+}
+
+tessera_status tessera_graph_launch_until(const tessera_graph* graph, const tessera_tile* flag,
+                                          int64_t limit) {
+  return guarded([&] {
+    std::visit(
+        [&]<class T>(TiledMatrix<T>& matrix) {
+          if constexpr (std::is_arithmetic_v<T>) {
+            graph_of(graph).launch_until(matrix.tile(flag->row, flag->col), limit);
+          } else {
+            throw InputError("a flag cannot be complex");
+          }
+        },
+        held<Data>(required(flag, "the flag").data, "the flag's data").matrix);
+  });
+}
+
+tessera_status tessera_graph_run(const tessera_graph* graph) {
+  return guarded([&] { graph_of(graph).run(); });
+}
+
+tessera_status tessera_graph_summary(const tessera_graph* graph, tessera_values** summary) {
+  return guarded([&] {
+    Values values;
+    values.set("tasks", static_cast<double>(graph_of(graph).size()));
+    values.set("graphviz", graph_of(graph).graphviz());
+    give(std::move(values), &cleared(summary));
+  });
 }

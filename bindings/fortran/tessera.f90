@@ -173,6 +173,32 @@ module tessera
       import
       type(c_ptr), value :: runtime
     end function
+    integer(c_int) function tessera_record(runtime, submit, user, graph) bind(c)
+      import
+      type(c_ptr), value :: runtime, user
+      type(c_funptr), value :: submit
+      type(c_ptr), intent(out) :: graph
+    end function
+    integer(c_int) function tessera_graph_launch(graph, times) bind(c)
+      import
+      type(c_ptr), value :: graph
+      integer(c_int64_t), value :: times
+    end function
+    integer(c_int) function tessera_graph_launch_until(graph, flag, limit) bind(c)
+      import
+      type(c_ptr), value :: graph
+      type(tessera_tile), intent(in) :: flag
+      integer(c_int64_t), value :: limit
+    end function
+    integer(c_int) function tessera_graph_run(graph) bind(c)
+      import
+      type(c_ptr), value :: graph
+    end function
+    integer(c_int) function tessera_graph_summary(graph, summary) bind(c)
+      import
+      type(c_ptr), value :: graph
+      type(c_ptr), intent(out) :: summary
+    end function
     integer(c_int) function tessera_least_squares(runtime, a, b, options, x, summary) bind(c)
       import
       type(c_ptr), value :: runtime, options

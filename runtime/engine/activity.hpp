@@ -37,6 +37,7 @@ class Activity {
   }
 
   std::uint64_t submitted() const { return submitted_; }
+  Index unfinished() const { return unfinished_; }
   bool is_idle() const { return unfinished_ == 0; }
   /// Blocks while thousands of tasks and messages are unfinished.
   void wait_for_room();

@@ -1,5 +1,6 @@
 #include "engine/crew.hpp"
 
+#include <algorithm>
 #include <thread>
 
 namespace tessera::detail {
@@ -28,6 +29,19 @@ Crew::Crew(Workers& workers, const TaskDescriber& describer)
   idle_.reserve(threads_);
 }
 
+void Crew::make_room(Index tasks) {
+  if (tasks <= room_ || !shares_jobs_) return;
+  const Lock lock(lock_);
+  queue_.reserve(2 * tasks);
+  jobs_.reserve(2 * tasks);
+  room_ = 2 * tasks;
+}
+
+void Crew::enqueue(Task& task) {
+  queue_.push_back({task.priority, ++tickets_, &task});
+  std::push_heap(queue_.begin(), queue_.end());
+}
+
 void Crew::start(Task& task, starpu_task* description) noexcept {
   if (SharedJob* const job = task.job) {
     const SharedJob::Demand demand = job->begin();
@@ -44,7 +58,7 @@ void Crew::start(Task& task, starpu_task* description) noexcept {
     return;
   }
   Lock lock(lock_);
-  queue_.push({task.priority, ++tickets_, &task});
+  enqueue(task);
   summon(lock);
 }
 
@@ -86,7 +100,7 @@ int Crew::shunned_worker() const {
 
 void Crew::summon(Lock& lock) {
   auto wanted = std::ssize(queue_);
-  std::int64_t highest = queue_.empty() ? no_priority : queue_.top().priority, unattended = highest;
+  std::int64_t highest = queue_.empty() ? no_priority : queue_.front().priority, unattended = highest;
   for (const SharedJob* job : jobs_) {
     if (job->wanted_helpers() == 0) continue;
     wanted += job->wanted_helpers();
@@ -151,7 +165,7 @@ void Crew::serve(bool was_restricted) {
 }
 
 bool Crew::take_turn(Lock& lock, int worker, Spin& linger) {
-  Turn best = queue_.empty() ? Turn() : queue_.top();
+  Turn best = queue_.empty() ? Turn() : queue_.front();
   for (SharedJob* job : jobs_) {
     const Turn turn{job->priority, job->ticket_, job};
     if (job->wanted_helpers() > 0 && !is_shunned(worker, *job) && (best.task == nullptr || best < turn))
@@ -171,7 +185,8 @@ bool Crew::take_turn(Lock& lock, int worker, Spin& linger) {
     linger = Spin();
     return true;
   }
-  queue_.pop();
+  std::pop_heap(queue_.begin(), queue_.end());
+  queue_.pop_back();
   summon(lock);
   lock.unlock();
   TaskRunner& runner = *best.task->runner;
@@ -181,7 +196,7 @@ bool Crew::take_turn(Lock& lock, int worker, Spin& linger) {
   runner.finish(std::unique_ptr<Task>(best.task));
   successor_slot = nullptr;
   lock.lock();
-  if (successor != nullptr) queue_.push({successor->priority, ++tickets_, successor});
+  if (successor != nullptr) enqueue(*successor);
   linger = linger_after_task();
   return true;
 }

@@ -2,7 +2,7 @@
 
 #include <functional>
 #include <mutex>
-#include <queue>
+#include <vector>
 
 #include "engine/shared_job.hpp"
 #include "engine/spin.hpp"
@@ -21,6 +21,8 @@ class Crew final : private Helper {
 
   /// If not, it leaves the task to StarPU.
   bool takes(const Task& task) const { return task.job != nullptr || (queues_tasks_ && !task.core); }
+  /// Makes sure that `start` needs no memory while so many tasks are unfinished. Calls must not overlap.
+  void make_room(Index tasks);
   /// `description` is what TaskDescriber::place gave.
   void start(Task& task, starpu_task* description) noexcept;
   /// A worker has taken a task that was left to StarPU.
@@ -72,6 +74,7 @@ class Crew final : private Helper {
   /// Each of these has the lock before and after. The first two say whether there was anything to do.
   bool take_turn(Lock& lock, int worker, Spin& linger);
   bool wait_for_signal(Lock& lock, int worker, Spin& linger);
+  void enqueue(Task& task);
   void sit(Lock& lock, SharedJob& job, int seat, bool is_helper);
   void open(SharedJob& job, SharedJob::Demand demand, bool waiter_is_certain);
   void expect_no_waiter(SharedJob& job);
@@ -87,6 +90,7 @@ class Crew final : private Helper {
   const bool shares_jobs_;
   const bool queues_tasks_;
   std::vector<Member> members_;
+  Index room_ = 0;
 
   alignas(64) std::atomic<int> left_to_starpu_ = 0;
   /// The highest of the work that no helper is coming for.
@@ -95,7 +99,8 @@ class Crew final : private Helper {
   /// It guards the rest, the members, and the private parts of jobs.
   alignas(64) SpinLock lock_;
   std::uint64_t tickets_ = 0;
-  std::priority_queue<Turn> queue_;
+  /// A heap.
+  std::vector<Turn> queue_;
   std::vector<SharedJob*> jobs_;
   std::vector<int> idle_;
   /// Helpers that are running, signalled, and still in StarPU's queues; and those of the last that may not

@@ -111,8 +111,7 @@ void Engine::stop_sharing(std::span<const DatumPointer> data) {
 void Engine::check_may_wait() {
   ProcessClaim::refuse_if_inherited();
   if (Workers::inside_task()) throw Error("a task cannot wait");
-  if (Capture::current() != nullptr)
-    throw Error("nothing runs inside record, so nothing can be waited for there; only submit tasks");
+  Runtime::refuse_inside_record();
 }
 
 void Engine::check_own(std::span<const DatumPointer> data, const char* action) const {

@@ -145,6 +145,12 @@ std::size_t Runtime::memory_left() const {
   return engine_->pool().bytes_left();
 }
 
+void Runtime::refuse_inside_record() {
+  if (detail::Capture::current() == nullptr) return;
+  throw Error(
+      "nothing runs inside record, so a wait or a call on plain views cannot be there; only submit tasks");
+}
+
 bool Runtime::inside_task() {
   return detail::Workers::inside_task();
 }

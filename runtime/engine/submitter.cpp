@@ -64,6 +64,7 @@ void Submitter::submit(std::unique_ptr<Task> task, const TaskOptions& options) {
   if (const auto kind = task->observation ? task->observation->confined_to : std::nullopt;
       kind && kind->device == Device::cpu)
     task->core = kind->core;
+  crew_.make_room(activity_.unfinished() + 1);
   starpu_task* const description = describer_.place(*task, placement_of(*task, options));
   if (machine_.ranks == 1) Dependencies::enter(*task, description);
   for (const Task::Access& access : task->accesses) use(*access.datum, task->scope.get());

@@ -2,6 +2,7 @@
 
 #include "common/stopwatch.hpp"
 #include "sparse_product/plan/plan.hpp"
+#include "sparse_product/trial.hpp"
 #include "sparse_product/whole_matrix.hpp"
 
 namespace tessera::sparse {
@@ -27,22 +28,33 @@ LocalOperator<T>::LocalOperator(Runtime& runtime, SparseView<T> A, const Product
   WholeMatrix<T> whole(runtime, A, options.symmetry);
   require_memory_for_rows(runtime, A.rows);
   const std::shared_ptr<const Profile> profile = runtime.planning_profile();
+  const bool may_time = !runtime.machine().reproducible && !bands;
   Plan plan =
       make_plan({.pattern = whole.view(),
                  .type = NumberType::of<T>(),
                  .options = options,
                  .workers = runtime.machine().threads,
                  .least_saving = runtime.machine().replays_graphs() ? brief_replayed_seconds : brief_seconds,
+                 .room_for_trials = may_time ? static_cast<double>(runtime.memory_left()) : 0,
                  .is_symmetric = [&] { return whole.symmetry() != Symmetry::as_given; },
                  .gpus = gpus_of<T>(runtime.machine(), *profile)},
                 Costs(*profile));
-  if (bands) plan.bands = std::move(*bands);
+  if (bands) plan.bands = {std::move(*bands)};
 
-  const FormatEstimate& chosen = plan.candidates[0];
-  const bool hermitian = chosen.format.one_triangle && whole.symmetry() == Symmetry::hermitian;
-  const bool brief = !plan.for_gpus && plan.bands.tiles() == 1 && chosen.product_seconds < 2 * brief_seconds;
-  matrix_ =
-      std::make_unique<BandedMatrix<T>>(runtime, whole.view(), chosen.format, hermitian, plan.bands, brief);
+  std::vector<std::unique_ptr<BandedMatrix<T>>> forms;
+  for (std::size_t k = 0; k < plan.bands.size(); ++k) {
+    const FormatEstimate& form = plan.candidates[k];
+    const bool hermitian = form.format.one_triangle && whole.symmetry() == Symmetry::hermitian;
+    const bool brief =
+        !plan.for_gpus && plan.bands[k].tiles() == 1 && form.product_seconds < 2 * brief_seconds;
+    forms.push_back(std::make_unique<BandedMatrix<T>>(runtime, whole.view(), form.format, hermitian,
+                                                      plan.bands[k], brief));
+    forms.back()->device = Device::cpu;
+  }
+  const std::size_t chosen = forms.size() > 1 ? fastest_of<T>(runtime, forms, A.cols, options) : 0;
+  matrix_ = std::move(forms[chosen]);
+  std::swap(plan.candidates[0], plan.candidates[chosen]);
+  summary_.timed_formats = forms.size() > 1 ? std::ssize(forms) : 0;
   place(plan.for_gpus, options.device);
   summary_.calibrated = plan.calibrated;
   summary_.candidates = std::move(plan.candidates);

@@ -63,6 +63,7 @@ Partition SparseOperator<T>::col_partition() const {
 template <Scalar T>
 void SparseOperator<T>::multiply(T alpha, StridedView<const T> X, T beta, StridedView<T> Y,
                                  Operation operation) const {
+  Runtime::refuse_inside_record();
   check_operand(X);
   check_operand(Y);
   state_->check_sizes(operation, X.rows(), X.cols(), Y.rows(), Y.cols());

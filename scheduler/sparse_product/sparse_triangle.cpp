@@ -85,7 +85,7 @@ SparseTriangle<T>::SparseTriangle(Runtime& runtime, SparseView<T> A, Triangle tr
             lower,
             diagonal_tiles(runtime, part.view(), side, diagonal),
             {runtime, select(part.view(), [&](Index i, Index j) { return i / side != j / side; }),
-             chosen.format, false, plan.bands, chosen.product_seconds < sparse::brief_seconds}});
+             chosen.format, false, plan.bands[0], chosen.product_seconds < sparse::brief_seconds}});
 }
 
 template <Scalar T>
@@ -102,6 +102,7 @@ const SparseFormat& SparseTriangle<T>::format() const {
 
 template <Scalar T>
 void SparseTriangle<T>::solve(StridedView<T> X, Operation operation) const {
+  Runtime::refuse_inside_record();
   check_operand(X);
   const sparse::Substitution substitution = state_->substitution(X.rows(), operation);
   std::vector<T> scratch(X.row_step() == 1 ? 0 : X.rows());

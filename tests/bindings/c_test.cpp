@@ -190,6 +190,51 @@ TEST_F(CApi, TasksRunInOrderAndAFailureReachesTheWait) {
   for (tessera_data* each : data) tessera_free(each);
 }
 
+TEST_F(CApi, ARecordedGraphIsLaunchedACountOfTimesOrUntilAFlag) {
+  const tessera_body body = [](const tessera_task* task) -> const char* {
+    const int64_t count = ++*static_cast<int64_t*>(task->tiles[0].data);
+    *static_cast<int64_t*>(task->tiles[1].data) = count >= 20 ? 1 : 0;
+    return nullptr;
+  };
+  struct Step {
+    tessera_runtime* runtime;
+    tessera_codelet* codelet = nullptr;
+    tessera_data* data = nullptr;
+  } step{runtime};
+  std::array<int64_t, 2> values{};
+  const tessera_dense mine = tessera_columns(TESSERA_INDEX, 2, 1, values.data());
+  ASSERT_OK(tessera_codelet_create("count", "mw", body, nullptr, &step.codelet));
+  ASSERT_OK(tessera_data_create(runtime, &mine, 1, 0, &step.data));
+  const auto submit = [](void* user) {
+    const Step& own = *static_cast<Step*>(user);
+    const std::array<tessera_tile, 2> tiles = {{{own.data, 0, 0}, {own.data, 1, 0}}};
+    return tessera_submit(own.runtime, own.codelet, tiles.data(), nullptr, 0, 0);
+  };
+  const auto wait = [](void* user) { return tessera_wait(static_cast<Step*>(user)->runtime); };
+  tessera_graph* graph = nullptr;
+  expect_refusal(tessera_record(runtime, wait, &step, &graph), "inside record", TESSERA_FAILED);
+  EXPECT_EQ(graph, nullptr);
+  ASSERT_OK(tessera_record(runtime, submit, &step, &graph));
+  tessera_free(step.codelet);
+
+  ASSERT_OK(tessera_graph_launch(graph, 3));
+  ASSERT_OK(tessera_graph_run(graph));
+  EXPECT_THAT(values, ElementsAre(4, 0));
+  const tessera_tile flag{step.data, 1, 0};
+  ASSERT_OK(tessera_graph_launch_until(graph, &flag, 1000));
+  tessera_free(step.data);
+  EXPECT_THAT(values, ElementsAre(20, 1));
+  expect_refusal(tessera_graph_launch(graph, 1), "'count' of this graph");
+
+  tessera_values* about = nullptr;
+  const char* text = nullptr;
+  ASSERT_OK(tessera_graph_summary(graph, &about));
+  ASSERT_OK(tessera_get_text(about, "graphviz", &text));
+  EXPECT_THAT(text, HasSubstr("t0 [label=\"count\"]"));
+  tessera_free(about);
+  tessera_free(graph);
+}
+
 TEST_F(CApi, DenseCallsGiveWhatTheirFormulasDo) {
   const Numbers l = {2, 1, 0, 4}, m = {1, 2, 3, 4}, v = {3, 4};
   Numbers c = {1, 1, 1, 1};

@@ -60,8 +60,8 @@ TYPED_TEST(ProductKernels, MatchTheNaiveLoop) {
                                                   needs_packing<T>(vectors, p.X.row_step, p.X.col_step),
                                                   needs_packing<T>(vectors, p.Y.row_step, p.Y.col_step)),
                                  T(NAN));
-          multiply_band<T>({band, operation, p.alpha, p.beta}, storage.data(), p.X.view(), p.Y.view(),
-                           scratch, set);
+          multiply_band<T>({band, operation, p.alpha, p.beta}, List<In<T>>({}), storage.data(), p.X.view(),
+                           p.Y.view(), scratch, set);
           ASSERT_TRUE(p.is_done()) << set.instruction_set << ", operation " << static_cast<int>(operation)
                                    << ", " << vectors << " vectors";
         }
@@ -122,8 +122,8 @@ void check_cuda_products() {
     const Tiles<T, Place> scratch(p.X.view(), 1, {});
     CudaContext gpu;
     CudaBodies<T, typename Place::Launcher>::multiply(
-        gpu, {conversion.band(), p.operation, p.alpha, p.beta}, storage.template at<In<std::byte>>(0),
-        x_place, x.list(), y_place, y.template at<InOut<T>>(0),
+        gpu, {conversion.band(), p.operation, p.alpha, p.beta}, List<In<T>>({}),
+        storage.template at<In<std::byte>>(0), x_place, x.list(), y_place, y.template at<InOut<T>>(0),
         {std::span(scratch.template at<Out<T>>(0).data(), p.X.rows * p.X.cols)});
     Place::finish();
     y.copy_back();
@@ -151,7 +151,8 @@ void check_cuda_gather() {
     const Tiles<T, Place> part_tiles(parts.view(), 3, place);
     const Tiles<Range, Place> window_tile(windows, 1, {});
     CudaContext gpu;
-    CudaBodies<T, typename Place::Launcher>::gather(gpu, beta, window_tile.template at<In<Range>>(0), 1,
+    CudaBodies<T, typename Place::Launcher>::gather(gpu, beta, List<In<T>>({}),
+                                                    window_tile.template at<In<Range>>(0), 1,
                                                     part_tiles.list(), place, y.template at<InOut<T>>(0));
     Place::finish();
     y.copy_back();

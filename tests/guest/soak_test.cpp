@@ -102,5 +102,31 @@ TEST(Soak, TenThousandJobsWithFailuresLeaveMemoryFlat) {
       refused_by_limit, refused_by_system, mallinfo2().uordblks - in_heap, resident_bytes() - resident);
 }
 
+TEST(Soak, AHundredThousandLaunchesLeaveMemoryFlat) {
+  Runtime runtime(runtime_options());
+  const Codelet add(
+      "add", [](InOut<Index> x, Reduce<Index> sum, Scratch<Index> room) { sum[0] += room[0] = ++x[0]; });
+  Vector<Index> x(runtime, 4, 1), sum(runtime, 1);
+  const Graph graph = runtime.record([&] {
+    for (Index k = 0; k < x.tiles(); ++k) runtime.submit(add, x.tile(k), sum, 100);
+  });
+  constexpr Index warm = 20'000, launches = warm + 100'000;
+  double resident = 0, in_heap = 0;
+  std::size_t left = 0;
+  for (Index launch = 1; launch <= launches; ++launch) {
+    graph.launch();
+    if (launch % 10'000 < 5000) runtime.wait();
+    if (launch == warm)
+      std::tie(resident, in_heap, left) =
+          std::tuple(resident_bytes(), mallinfo2().uordblks, runtime.memory_left());
+  }
+  EXPECT_EQ(sum.values()[0], 4 * launches * (launches + 1) / 2);
+  EXPECT_EQ(runtime.memory_left(), left);
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  EXPECT_LT(mallinfo2().uordblks, in_heap + 300e3);
+  EXPECT_LT(resident_bytes(), resident + 2e6);
+#endif
+}
+
 }  // namespace
 }  // namespace tessera::test

@@ -1,5 +1,7 @@
 // Every rank runs each of these.
 
+#include <tessera/tessera.hpp>
+
 #include "support/runtime.hpp"
 #include "support/support.hpp"
 
@@ -67,6 +69,29 @@ TEST_F(OwnGraph, RandomTasksGiveWhatASequentialProgramDoes) {
     EXPECT_EQ(values, wanted);
     values[step % 61] = wanted[step % 61] = 0;
   }
+}
+
+TEST_F(OwnGraph, ALaunchGivesTheBitsOfSubmittingItsProductsAndReductions) {
+  const SparseMatrix<double> given = stencil_matrix<double>(std::array<Index, 2>{12, 12}, 1);
+  const SparseOperator A(runtime, given, {.shares = Partition(144, divide_up(144, ranks))});
+  const Codelet add_up("add_up", [](In<double> x, Reduce<double> sum) { sum[0] += x[0]; });
+  const Codelet count("count", [](InOut<int> rounds, Out<int> done) { done[0] = ++rounds[0] == 6 ? 1 : 0; });
+  const auto result = [&](bool records) {
+    Vector<double> x(runtime, A.col_partition()), y(runtime, A.partition()), sum(runtime, 1);
+    Vector<int> rounds(runtime, cyclic(1, 1)), done(runtime, cyclic(1, 1));
+    std::iota(x.values().begin(), x.values().end(), 1);
+    const auto submit = [&] {
+      A.submit_multiply(x, y);
+      A.submit_multiply(0.01, y, 0.5, x, Operation::transpose);
+      for (Index k = 0; k < x.tiles(); ++k) runtime.submit(add_up, x.tile(k), sum);
+      runtime.submit(count, rounds, done);
+    };
+    if (records) runtime.record(submit).launch_until(done, 100);
+    for (int round = 0; round < 6 && !records; ++round) submit();
+    runtime.wait();
+    return std::pair(copy_of<double>(x.values()), sum.values()[0]);
+  };
+  EXPECT_EQ(result(true), result(false));
 }
 
 TEST_F(OwnGraph, AReductionReachesEveryRank) {

@@ -222,11 +222,11 @@ TEST_F(Costs, TheDefaultPolicyIsTheWinnerForTheseWorkers) {
         .machine()
         .policy;
   };
-  EXPECT_EQ(policy(3, "auto"), "lws");
+  EXPECT_EQ(policy(3, "auto"), "direct");
   Profile(path, Runtime().machine().hardware).store_race("3 cpu", {"prio"});
   EXPECT_EQ(policy(3, "auto"), "prio");
   EXPECT_EQ(policy(3, "eager"), "eager");
-  EXPECT_EQ(policy(2, "auto"), "lws");
+  EXPECT_EQ(policy(2, "auto"), "direct");
   EXPECT_THAT(refusal([] { Runtime({.threads = 2, .core_kinds = {0}}); }),
               HasSubstr("each of the 2 CPU workers"));
   EXPECT_THAT(refusal([] { Runtime({.gpus = 1, .reproducible = true}); }), HasSubstr("uses no GPU"));

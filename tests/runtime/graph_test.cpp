@@ -1,478 +1,395 @@
-#include <atomic>
+#include <cblas.h>
+
 #include <future>
 #include <latch>
-#include <numeric>
 #include <random>
-#include <set>
 #include <thread>
 
+#include <tessera/recording.hpp>
+
+#include "graph/list_schedule.hpp"
 #include "support/runtime.hpp"
 #include "support/support.hpp"
 
 namespace tessera::test {
 namespace {
 
-using testing::Each;
-using testing::ElementsAre;
-using Graph = RuntimeTest;
-using Exceptions = RuntimeTest;
-using Misuse = RuntimeTest;
+using RecordedGraph = RuntimeTest;
 
-const Codelet add("add", [](double amount, InOut<double> x) {
-  for (double& value : x.column(0)) value += amount;
-});
-const Codelet copy("copy",
-                   [](In<double> from, Out<double> to) { std::copy_n(from.data(), from.size(), to.data()); });
-const Codelet fail("fail", [](InOut<double> /*x*/) { throw std::domain_error("on purpose"); });
+const Codelet count_up("count_up", [](InOut<int> x) { ++x[0]; });
+const Codelet add_term("add_term", [](In<int> term, InOut<int> sum) { sum[0] += term[0]; });
 
-template <class Parameter, class Argument>
-constexpr bool accepts = detail::Parameter<Parameter>::template accepts<Argument>;
-template <class Signature>
-concept MayRunOnCuda = requires(Codelet<Signature> codelet) {
-  codelet.on_cuda(nullptr);
-};
-
-// Which arguments compile. wrong_programs.cpp has the messages for those that do not.
-static_assert(accepts<double, int> && accepts<In<double>, const Vector<double>&>);
-static_assert(accepts<InOut<double>, const Tile<double>&>);
-static_assert(accepts<List<In<double>>, std::vector<Tile<const double>>>);
-static_assert(!accepts<InOut<double>, const Vector<double>&>);
-static_assert(!accepts<Out<double>, Tile<const double>>);
-static_assert(!accepts<InOut<double>, Vector<const double>&>);
-static_assert(!accepts<Reduce<double>, const Vector<double>&>);
-static_assert(!accepts<List<Out<double>>, std::vector<Tile<const double>>>);
-static_assert(!accepts<InOut<Object<int>>, const Object<int>&>);
-static_assert(!accepts<In<double>, Vector<float>&>);
-static_assert(!accepts<In<double>, std::vector<double>&>);
-static_assert(!accepts<double, Vector<double>&>);
-static_assert(!accepts<int, double>);
-static_assert(!std::is_assignable_v<decltype(std::declval<In<double>>()[0]), double>);
-static_assert(MayRunOnCuda<void(In<double>)> && !MayRunOnCuda<void(In<Object<int>>)>);
-
-TEST_F(Graph, RandomGraphMatchesRunningItInOrder) {
-  const auto mix = [](std::uint64_t a, std::uint64_t b, std::uint64_t c) {
-    return a * 31 + b * 17 + c * 7 + 1;
-  };
-  using Word = std::uint64_t;
-  const Codelet update("update",
-                       [mix](In<Word> a, In<Word> b, InOut<Word> c) { c[0] = mix(a[0], b[0], c[0]); });
-  std::vector<Word> expected(12, 1);
-  std::vector<Word> actual = expected;
-  Vector<Word> cells(runtime, actual, 1);
-  std::mt19937 random(1);
-  for (int task = 0; task < 5000; ++task) {
-    const Index a = random() % 12, b = random() % 12, c = random() % 12;  // Often the same tile twice.
-    runtime.submit(Priority{static_cast<int>(random())}, update, cells.tile(a), cells.tile(b), cells.tile(c));
-    expected[c] = mix(expected[a], expected[b], expected[c]);
+void keep_busy(std::chrono::nanoseconds length) {
+  const auto end = std::chrono::steady_clock::now() + length;
+  while (std::chrono::steady_clock::now() < end) {
   }
-  runtime.wait();
-  EXPECT_EQ(actual, expected);
 }
 
-/// This is why every graph is also tested on separate memory nodes.
-TEST_F(Graph, AWrongAccessModeShowsWhereverATaskGetsACopy) {
-  if (runtime.machine().threads != 2 || runtime.machine().gpus > 0)
-    GTEST_SKIP() << "it takes two CPU workers";
-  const auto doubles_rightly = [&]<class Access>(Access /*declared*/) {
-    std::latch one_on_each_worker(2);
-    const Codelet doubling("doubling", [&](Access x) {
-      one_on_each_worker.arrive_and_wait();
-      *const_cast<int*>(x.data()) = static_cast<int>(2U * x[0]);
-    });
-    // No earlier copy can have left the same number behind.
-    static int next = 12345;
-    const int start = ++next;
-    std::vector<int> values = {start, start};
-    Vector<int> x(runtime, values, 1);
-    for (const Index k : {0, 1}) runtime.submit(doubling, x.tile(k));
-    runtime.wait();
-    return values == std::vector{2 * start, 2 * start};
-  };
-  const bool shared_memory = runtime.machine().memory_nodes == 1;
-  EXPECT_TRUE(doubles_rightly(InOut<int>()));
-  EXPECT_EQ(doubles_rightly(In<int>()), shared_memory);
-  EXPECT_EQ(doubles_rightly(Out<int>()), shared_memory);
-}
-
-TEST_F(Graph, TilesOfABlockCoverItAndNothingElse) {
-  const Codelet stamp("stamp", [](int value, InOut<int> tile) {
-    for (Index j = 0; j < tile.cols(); ++j) {
-      for (int& entry : tile.column(j)) entry += value;
-    }
+/// Tasks of every kind and of many lengths, in which each rounding depends on the order.
+void submit_random_tasks(Runtime& runtime, Vector<double>& cells, unsigned seed) {
+  static const Codelet mix("mix", [](int nanoseconds, In<double> a, In<double> b, InOut<double> c) {
+    keep_busy(std::chrono::nanoseconds(nanoseconds));
+    c[0] = std::sin(a[0] + 3 * b[0]) + c[0] / 3;
   });
-  DenseMatrix<int> whole(9, 8);
+  static const Codelet overwrite("overwrite", [](In<double> a, Out<double> c) { c[0] = std::cos(a[0]); });
+  static const Codelet contribute("contribute", [](In<double> a, Reduce<double> sum) { sum[0] += a[0] / 7; });
+  static const Codelet through_scratch("through_scratch",
+                                       [](List<In<double>> in, Scratch<double> held, InOut<double> c) {
+                                         for (Index k = 0; k < in.size(); ++k) held[k] = in[k][0];
+                                         keep_busy(std::chrono::microseconds(2));
+                                         for (const double value : held) c[0] = c[0] / 2 + value / 5;
+                                       });
+  std::mt19937 random(seed);
+  const auto cell = [&] { return cells.tile(static_cast<Index>(random() % cells.tiles())); };
+  for (auto tasks = 1 + random() % 150; tasks > 0; --tasks) {
+    const TaskOptions options{.priority = static_cast<int>(random() % 3), .brief = random() % 4 == 0};
+    const std::array some = {cell(), cell(), cell()};  // Often the same tile twice.
+    const int length = random() % 4 == 0 ? static_cast<int>(random() % 20'000) : 0;
+    if (const auto kind = random() % 8; kind < 4) {
+      runtime.submit(options, mix, length, some[0], some[1], some[2]);
+    } else if (kind == 4 && some[0].data_handles()[0] != some[1].data_handles()[0]) {
+      runtime.submit(options, overwrite, some[0], some[1]);
+    } else if (kind == 5) {
+      runtime.submit(options, contribute, some[0], some[1]);
+    } else if (kind == 6) {
+      runtime.submit(options, through_scratch, some, some.size(), some[0]);
+    } else {
+      Vector<double> temporary(runtime, 1);
+      temporary.values()[0] = length;
+      runtime.submit(options, mix, 0, some[0], some[1], temporary);
+      runtime.submit(options, mix, 0, temporary, some[1], some[2]);
+      temporary.release();
+    }
+  }
+}
+
+TEST_F(RecordedGraph, RandomGraphsGiveTheBitsOfSubmittingTheirTasks) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    const Index size = 2 + seed;
+    std::vector<double> submitted(size), launched(size);
+    for (Index k = 0; k < size; ++k) submitted[k] = launched[k] = std::sqrt(k);
+    {
+      Vector<double> x(runtime, submitted, 1), y(runtime, launched, 1);
+      const std::array graphs = {runtime.record([&] { submit_random_tasks(runtime, y, seed); }),
+                                 runtime.record([&] { submit_random_tasks(runtime, y, seed + 100); })};
+      std::mt19937 random(seed);
+      for (unsigned step = 0; step < 12; ++step) {
+        const auto which = random() % 3, times = random() % 4;
+        for (unsigned k = 0; k < times; ++k) submit_random_tasks(runtime, x, seed + 100 * which);
+        for (unsigned k = 0; k < times && which == 2; ++k) submit_random_tasks(runtime, y, seed + 200);
+        if (which < 2) graphs[which].launch(static_cast<Index>(times));
+        if (random() % 3 == 0) runtime.wait(y.tile(0));
+        if (random() % 4 == 0) runtime.wait();
+      }
+    }
+    EXPECT_EQ(launched, submitted) << "seed " << seed;
+  }
+}
+
+TEST_F(RecordedGraph, NothingRunsUntilALaunchWhichSeesTheValuesOfItsTime) {
+  Vector<int> term(runtime, 1), sum(runtime, 1);
+  const Graph graph = runtime.record([&] { runtime.submit({.brief = true}, add_term, term, sum); });
+  runtime.wait();
+  EXPECT_EQ(graph.size(), 1);
+  for (int k = 1; k <= 10; ++k) {
+    term.values()[0] = k;
+    if (k % 2 == 0) {
+      graph.run();
+    } else {
+      graph.launch();
+      runtime.wait();
+    }
+    EXPECT_EQ(sum.values()[0], k * (k + 1) / 2);
+  }
+  Graph().launch();
+  runtime.record([] {}).launch(5);
+  EXPECT_THAT(refusal([&] { graph.launch(-1); }), HasSubstr("-1 times"));
+}
+
+TEST_F(RecordedGraph, LaunchUntilStopsAtTheFlagOrAtTheLimit) {
+  const Codelet test(
+      "test", [](In<int> count, In<int> goal, Out<float> done) { done[0] = count[0] >= goal[0] ? 0.5F : 0; });
+  Vector<int> count(runtime, 1), goal(runtime, 1);
+  Vector<float> done(runtime, 1);
+  const Graph graph = runtime.record([&] {
+    runtime.submit(count_up, count);
+    runtime.submit(test, count, goal, done);
+  });
+  const auto count_after = [&](int wanted, Index limit) {
+    goal.values()[0] = wanted;
+    graph.launch_until(done, limit);
+    runtime.submit(count_up, count);  // It follows the last round.
+    runtime.wait();
+    return std::exchange(count.values()[0], 0) - 1;
+  };
+  EXPECT_EQ(count_after(300, 7), 7);
+  EXPECT_EQ(count_after(300, std::numeric_limits<Index>::max()), 300);
+  EXPECT_EQ(count_after(300, 1000), 0);
+  EXPECT_THAT(refusal([&] { graph.launch_until(Vector<int>(runtime, 2, 1), 1); }), HasSubstr("one tile"));
+  EXPECT_THAT(refusal([&] { graph.launch_until(Vector<int>(runtime, 0), 1); }), HasSubstr("with an entry"));
+}
+
+TEST_F(RecordedGraph, AFailureCancelsWhatDependsOnItAndReachesTheWait) {
+  const Codelet fail_at("fail_at", [](int bad, InOut<int> x) {
+    if (++x[0] == bad) throw std::domain_error("on purpose");
+  });
+  Vector<int> x(runtime, 1), after(runtime, 1), beside(runtime, 1), never(runtime, 1);
+  const Graph graph = runtime.record([&] {
+    runtime.submit({.label = std::string("step")}, fail_at, 5, x);
+    runtime.submit(add_term, x, after);
+    runtime.submit(count_up, beside);
+  });
+  graph.launch(8);
+  runtime.wait(beside);
+  EXPECT_EQ(beside.values()[0], 8);
+  EXPECT_EQ(refusal<std::domain_error>([&] { runtime.wait(); }), "task 'fail_at' (step): on purpose");
+  EXPECT_EQ(x.values()[0], 5);
+  EXPECT_EQ(after.values()[0], 1 + 2 + 3 + 4);
+  graph.run();
+  EXPECT_EQ(after.values()[0], 16);
+
+  // An invalid flag ends the launch.
+  const Graph failing = runtime.record(
+      [&] { runtime.submit(Codelet("fail", [](InOut<int> /*flag*/) { throw Error("again"); }), never); });
+  failing.launch_until(never, std::numeric_limits<Index>::max());
+  EXPECT_THROW(runtime.wait(never), Error);
+  EXPECT_THROW(failing.run(), Error);
+  runtime.wait();
+}
+
+TEST_F(RecordedGraph, ALaunchBelongsToItsScopeAndEndsWhenThatIsStopped) {
+  std::stop_source source, of_task;
+  const Codelet stop_at("stop_at", [&](InOut<int> x) {
+    if (++x[0] == 50) source.request_stop();
+  });
+  Vector<int> x(runtime, 1), skipped(runtime, 1);
+  const Graph graph = runtime.record([&] {
+    runtime.submit(stop_at, x);
+    runtime.submit({.stop = of_task.get_token()}, count_up, skipped);
+  });
+  graph.launch(10);
+  runtime.wait();
+  of_task.request_stop();
   {
-    TiledMatrix<int> tiles(runtime, whole.view().block(1, 2, 7, 5), 3, 2);
-    for (int i = 0; i < tiles.row_tiles(); ++i) {
-      for (int j = 0; j < tiles.col_tiles(); ++j) runtime.submit(stamp, 1 + i + 10 * j, tiles.tile(i, j));
-    }
-  }  // Destroying it waits.
-  for (int i = 0; i < 9; ++i) {
-    for (int j = 0; j < 8; ++j) {
-      const bool inside = i >= 1 && i < 8 && j >= 2 && j < 7;
-      EXPECT_EQ(whole(i, j), inside ? 1 + (i - 1) / 3 + 10 * ((j - 2) / 2) : 0);
-    }
+    const Scope scope(runtime, {.stop = source.get_token()});
+    graph.launch(std::numeric_limits<Index>::max());
+    EXPECT_THROW(scope.wait(), Cancelled);
   }
+  EXPECT_EQ(x.values()[0], 50);
+  graph.run();
+  EXPECT_EQ(x.values()[0], 51);
+  EXPECT_EQ(skipped.values()[0], 10);
 }
 
-TEST_F(Graph, OneIndexCoversItsOwnTileColumnByColumn) {
-  const Codelet number("number", [](InOut<int> x) {
-    for (Index i = 0; i < x.size(); ++i) x[i] = static_cast<int>(i) + 1;
-  });
-  DenseMatrix<int> whole(4, 2);
-  TiledMatrix<int> tiles(runtime, whole, 2, 2);
-  runtime.submit(number, tiles.tile(0, 0));
-  runtime.wait();
-  EXPECT_THAT(copy_of<int>(whole.values()), ElementsAre(1, 2, 0, 0, 3, 4, 0, 0));
-}
-
-TEST_F(Graph, TilesMayHaveAnySizes) {
-  std::vector<double> values(6);
-  Vector<double> x(runtime, values, Partition::at({0, 1, 4, 6}));
-  for (Index k = 0; k < x.tiles(); ++k) runtime.submit(add, k + 1, x.tile(k));
-  runtime.wait(x);
-  EXPECT_THAT(values, ElementsAre(1, 2, 2, 2, 3, 3));
-  EXPECT_EQ(x.partition().tile_of(3), 1);
-  EXPECT_EQ(Partition::at({0, 4, 6}), Partition(6, 4));
-  EXPECT_NE(x.partition(), Partition(6, 2));
-  EXPECT_THAT(refusal([] { Partition::at({0, 2, 2}); }), HasSubstr("ascend"));
-  EXPECT_THAT(refusal([&] { Vector<double>(runtime, values, Partition(5)); }), HasSubstr("do not fit"));
-}
-
-TEST_F(Graph, BriefTaskRunsOnTheCallerOnlyIfItsDataAreReady) {
-  std::thread::id where;
-  std::promise<void> gate;
-  const Codelet hold("hold", [opened = gate.get_future().share()](InOut<double> x) {
-    opened.wait();
-    x[0] += 1;
-  });
-  const Codelet twice("twice", [&](InOut<double> x, Scratch<double> space) {
-    where = std::this_thread::get_id();
-    x[0] += space[0] = x[0];
-  });
-  Vector<double> x(runtime, 1);
-  runtime.submit(hold, x);
-  runtime.submit({.brief = true}, twice, x, 1);
-  gate.set_value();
-  runtime.wait(x);
-  EXPECT_NE(where, std::this_thread::get_id());
-  runtime.submit({.brief = true}, twice, x, 1);
-  EXPECT_EQ(where, std::this_thread::get_id());
-  runtime.submit(add, 1, x);
-  runtime.wait(x);
-  EXPECT_EQ(x.values()[0], 5);
-
-  // Its exception still goes to the wait, and cancels what follows.
-  runtime.submit({.brief = true}, fail, x);
-  runtime.submit({.brief = true}, twice, x, 1);
-  EXPECT_THROW(runtime.wait(x), std::domain_error);
-  EXPECT_EQ(x.values()[0], 5);
-  runtime.submit({.brief = true}, Codelet("nest", [&] { runtime.submit(add, 1, x); }));
-  EXPECT_THAT(refusal<Error>([&] { runtime.wait(); }), HasSubstr("cannot submit"));
-}
-
-TEST_F(Graph, TasksSeeWhatTheCallerWritesAfterAWait) {
-  Vector<double> x(runtime, 1);
-  Vector<double> copies(runtime, 16, 1);
-  for (int round = 0; round < 20; ++round) {
-    x.values()[0] = round;
-    for (Index i = 0; i < copies.tiles(); ++i) runtime.submit(copy, x, copies.tile(i));
-    runtime.wait();
-    EXPECT_THAT(copy_of<double>(copies.values()), Each(round));
-  }
-}
-
-TEST_F(Graph, ListsTakeManyTilesAndScratchIsPrivate) {
-  const Codelet reverse("reverse", [](List<InOut<int>> tiles, Scratch<int> held, Scratch<char> other) {
-    for (Index i = 0; i < tiles.size(); ++i) held[i] = tiles[i][0];
-    std::fill(other.begin(), other.end(), 'x');
-    for (Index i = 0; i < tiles.size(); ++i) tiles[i][0] = held[held.size() - 1 - i];
-  });
-  std::vector<int> values(600);
-  std::iota(values.begin(), values.end(), 0);
-  Vector<int> x(runtime, values, 1);
-  for (Index first = 0; first < 600; first += 30) {
-    std::vector<Tile<int>> part;
-    for (Index i = first; i < first + 30; ++i) part.push_back(x.tile(i));
-    runtime.submit(reverse, part, 30, 5);
-  }
-  runtime.submit(reverse, x, 600, 0);
-  runtime.submit(reverse, std::vector<Tile<int>>(), 0, 0);
-  runtime.wait(x);
-  for (int i = 0; i < 600; ++i) EXPECT_EQ(values[i], 570 - i / 30 * 30 + i % 30);
-}
-
-TEST_F(Graph, ReductionsCombineInTheOrderOfSubmission) {
-  struct Largest {
-    double operator()(double a, double b) const { return std::max(a, b); }
+TEST_F(RecordedGraph, MisuseIsRefused) {
+  Vector<int> x(runtime, 1);
+  const auto in_record = [&](const std::function<void()>& call) {
+    return refusal<Error>([&] { static_cast<void>(runtime.record(call)); });
   };
-  const Codelet contribute("contribute",
-                           [](double value, Reduce<double> sum, Reduce<double, Largest> largest) {
-                             sum[1] += value;
-                             largest[0] = value;
-                           });
-  Vector<double> sum(runtime, 2);
-  Vector<double> largest(runtime, 1);
-  double expected = sum.values()[1] = 0.5;
-  for (int i = 0; i < 300; ++i) {
-    const double value = std::pow(-1.3, i % 101);
-    runtime.submit(contribute, value, sum, largest);
-    expected += value;
+  EXPECT_THAT(in_record([&] { runtime.wait(); }), HasSubstr("inside record"));
+  EXPECT_THAT(in_record([&] { runtime.wait(x); }), HasSubstr("inside record"));
+  EXPECT_THAT(in_record([&] { const Scope scope(runtime); }), HasSubstr("inside record"));
+  EXPECT_THAT(in_record([&] { static_cast<void>(runtime.record([] {})); }), HasSubstr("inside record"));
+  EXPECT_THAT(in_record([&] {
+                std::vector<int> mine(1);
+                Vector<int> gone(runtime, mine);
+                runtime.submit(count_up, gone);
+              }),
+              HasSubstr("'count_up' of this graph uses a tile whose owner"));
+
+  Graph graph = runtime.record([&] { runtime.submit(count_up, x); });
+  runtime.submit(Codelet("wait", [&] { graph.run(); }));
+  EXPECT_THAT(refusal<Error>([&] { runtime.wait(); }), HasSubstr("cannot wait"));
+  graph.launch(3);
+  x.release();
+  EXPECT_THAT(refusal([&] { graph.launch(); }),
+              HasSubstr("'count_up' of this graph uses a tile whose owner"));
+  EXPECT_THROW(graph.run(), InputError);
+}
+
+TEST(RecordedGraphAlone, ItMayOutliveItsRuntime) {
+  Graph graph;
+  {
+    Runtime runtime(runtime_options());
+    graph = runtime.record([&] { runtime.submit(Codelet("nothing", [](Scratch<int> /*room*/) {}), 10); });
+    graph.launch(100);
   }
-  runtime.wait();
-  EXPECT_THAT(copy_of<double>(sum.values()), ElementsAre(0, expected));
-  EXPECT_EQ(largest.values()[0], std::pow(-1.3, 100));
+  EXPECT_THAT(refusal([&] { graph.launch(); }), HasSubstr("gone"));
+  EXPECT_THAT(refusal([&] { graph.run(); }), HasSubstr("gone"));
 }
 
-struct Max {
-  double operator()(double a, double b) const { return std::max(a, b); }
-};
-struct AtLeastTen {
-  static constexpr int identity = 10;
-  int operator()(int a, int b) const { return std::max({a, b, 10}); }
-};
-
-TEST_F(Graph, AContributionStartsAsTheIdentityOfItsOperation) {
-  const Codelet contribute(
-      "contribute", [](double value, Reduce<double, Max> largest, Reduce<double, std::multiplies<>> product,
-                       Reduce<int, AtLeastTen> own) {
-        largest[0] = std::max(largest[0], value);
-        product[0] *= value;
-        EXPECT_EQ(own[0], 10);
-      });
-  std::vector<double> largest_values = {-9, -9}, product_values = {1, 5};
-  Vector<double> largest(runtime, largest_values, untiled), product(runtime, product_values, untiled);
-  Vector<int> own(runtime, 1);
-  for (const double value : {-3, -2}) runtime.submit(contribute, value, largest, product, own);
-  runtime.wait();
-  EXPECT_THAT(largest_values, ElementsAre(-2, -9));
-  EXPECT_THAT(product_values, ElementsAre(6, 5));
-
-  struct Mean {
-    double operator()(double a, double b) const { return (a + b) / 2; }
-  };
-  EXPECT_THAT(refusal([&] { runtime.submit(Codelet("mean", [](Reduce<double, Mean> /*x*/) {}), largest); }),
-              HasSubstr("no known identity"));
-}
-
-TEST_F(Graph, ObjectsAreOrderedLikeTiles) {
-  const Codelet append("append", [](char c, InOut<Object<std::string>> text) { text->push_back(c); });
-  const Codelet measure(
-      "measure", [](In<Object<std::string>> text, Out<Index> length) { length[0] = std::ssize(*text); });
-  Object<std::string> text(runtime, ">");
-  Vector<Index> length(runtime, 1);
-  for (const char c : {'a', 'b', 'c'}) runtime.submit(append, c, text);
-  runtime.submit(measure, text, length);
-  runtime.submit(append, 'd', text);
-  runtime.wait();
-  EXPECT_EQ(*text, ">abcd");
-  EXPECT_EQ(length.values()[0], 4);
-}
-
-TEST_F(Graph, WaitingOnOneDatumLeavesOtherTasksRunning) {
-  std::promise<void> gate;
-  const Codelet blocked("blocked", [open = gate.get_future().share()](In<double> x, Out<double> y) {
-    open.wait();
-    y[0] = x[0];
-  });
-  Vector<double> first(runtime, 1), between(runtime, 1), last(runtime, 1);
-  runtime.submit(add, 3, first);
-  runtime.submit(copy, first, between);
-  runtime.submit(blocked, between, last);
-  runtime.wait(first);  // A wait for everything would never return.
-  EXPECT_EQ(first.values()[0], 3);
-  gate.set_value();
-  runtime.wait(last);
-  EXPECT_EQ(last.values()[0], 3);
-}
-
-TEST_F(Graph, SeveralThreadsAndTasksMaySubmit) {
-  Vector<double> x(runtime, 1), y(runtime, 1);
-  const Codelet both("both", [](InOut<double> a, InOut<double> b) { ++a[0], ++b[0]; });
-  const Codelet spawn("spawn", [&] { runtime.submit(both, y, x); });
-  std::vector<std::jthread> threads;
-  threads.reserve(4);
-  for (int t = 0; t < 4; ++t) {
-    threads.emplace_back([&] {
-      for (int i = 0; i < 1000; ++i) i % 2 == 0 ? runtime.submit(both, x, y) : runtime.submit(spawn);
+TEST_F(RecordedGraph, LaunchesOutliveItAndItsTemporariesGoWithIt) {
+  Vector<int> sum(runtime, 1);
+  const std::size_t before = runtime.memory_left();
+  {
+    const Graph graph = runtime.record([&] {
+      Vector<int> temporary(runtime, 100'000);
+      runtime.submit(count_up, temporary);
+      runtime.submit(add_term, temporary, sum);
     });
+    EXPECT_LE(runtime.memory_left(), before - 400'000);
+    graph.launch(200);
   }
-  threads.clear();
   runtime.wait();
-  EXPECT_EQ(x.values()[0], 4000);
-  EXPECT_EQ(y.values()[0], 4000);
+  EXPECT_EQ(sum.values()[0], 200);
+  EXPECT_EQ(runtime.memory_left(), before);
 }
 
-TEST_F(Graph, EmptyDataAndACodeletThatIsGoneStillRun) {
-  Vector<double> empty(runtime, 0);
-  Vector<double> x(runtime, 1);
-  runtime.submit(Codelet("count",
-                         [offset = std::make_shared<double>(5)](InOut<double> a, Out<double> b) {
-                           b[0] = *offset + static_cast<double>(a.size());
-                         }),
-                 empty, x);
-  runtime.wait(x);
-  EXPECT_EQ(x.values()[0], 5);
-}
-
-TEST_F(Graph, ACudaBodyIsUsedOnlyWithAGpu) {
-  std::atomic<int> on_cpu = 0, on_gpu = 0;
-  Codelet where("where", [&](In<double> /*x*/) { ++on_cpu; });
-  where.on_cuda([&](CudaContext& gpu, In<double> /*x*/) { on_gpu += gpu.cublas != nullptr ? 1 : 0; });
-  Vector<double> x(runtime, 1);
-  for (int i = 0; i < 20'000; ++i) runtime.submit(where, x);
-  runtime.wait();
-  EXPECT_EQ(on_cpu + on_gpu, 20'000);
-  EXPECT_EQ(on_gpu > 0, runtime.machine().gpus > 0);
-}
-
-TEST_F(Exceptions, CancelWhatDependsAndNothingElse) {
-  std::atomic<int> ran = 0;
-  const Codelet count("count", [&](In<double> /*x*/) { ++ran; });
-  Vector<double> x(runtime, 1), y(runtime, 1), other(runtime, 1);
-  runtime.submit(fail, x);
-  runtime.submit(copy, x, y);
-  runtime.submit(count, y);
-  runtime.submit(add, 2, other);
-  EXPECT_EQ(refusal<std::domain_error>([&] { runtime.wait(); }), "task 'fail': on purpose");
-  EXPECT_EQ(ran, 0);
-  EXPECT_EQ(other.values()[0], 2);
-
-  runtime.submit(count, y);
-  runtime.submit(add, 1, x);
-  runtime.wait();
-  EXPECT_EQ(ran, 1);
-  EXPECT_EQ(x.values()[0], 1);
-}
-
-TEST_F(Exceptions, ReachTheWaitsOnSpoiledDataOnly) {
-  Vector<double> x(runtime, 1), y(runtime, 1), sound(runtime, 1);
-  runtime.submit(fail, x);
-  runtime.submit(copy, x, y);
-  runtime.submit(add, 1, sound);
-  EXPECT_NO_THROW(runtime.wait(sound));
-  EXPECT_THROW(runtime.wait(x), std::domain_error);
-  EXPECT_NO_THROW(runtime.wait(x));
-  EXPECT_THROW(runtime.wait(y), std::domain_error);
-  EXPECT_NO_THROW(runtime.wait());
-}
-
-TEST_F(Exceptions, NeverCancelATaskSilently) {
-  Vector<double> x(runtime, 1), y(runtime, 1);
-  runtime.submit(fail, x);
-  runtime.submit(copy, x, y);
-  EXPECT_THROW(runtime.wait(x), std::domain_error);
-  runtime.submit(add, 1, y);
-  EXPECT_THROW(runtime.wait(), std::domain_error);
-}
-
-TEST_F(Exceptions, OverwritingMendsADatumButTheFailureIsStillReported) {
-  Vector<double> x(runtime, 1), source(runtime, 1);
-  source.values()[0] = 7;
-  runtime.submit(fail, x);
-  runtime.submit(copy, source, x);
-  runtime.wait(x);
-  EXPECT_EQ(x.values()[0], 7);
-  EXPECT_THROW(runtime.wait(), std::domain_error);
-}
-
-TEST_F(Exceptions, SpoilAReduction) {
-  Vector<double> sum(runtime, 1);
-  runtime.submit(Codelet("odd", [](Reduce<double> /*part*/) { throw 42; }), sum);
-  EXPECT_THROW(runtime.wait(sum), int);
-}
-
-TEST_F(Misuse, GetsAnErrorAndLeavesTheRuntimeUsable) {
-  std::vector<double> memory(10);
-  Vector<double> x(runtime, memory, 5);
-  const Tile<double> stale = Vector<double>(runtime, 1).tile(0);
-  const Codelet scratch("scratch", [](Scratch<double> /*space*/) {});
-
-  EXPECT_THAT(refusal([&] { runtime.submit(add, 1, x); }),
-              HasSubstr("'add' takes one tile where it was given 2"));
-  EXPECT_THAT(refusal([&] { runtime.submit(add, 1, stale); }), HasSubstr("is gone"));
-  EXPECT_THAT(refusal([&] { runtime.submit(add, 1, Tile<double>()); }), HasSubstr("is gone"));
-  EXPECT_THAT(refusal([&] { runtime.wait(stale); }), HasSubstr("is gone"));
-  EXPECT_THAT(refusal([&] { x.tile(2); }), HasSubstr("no tile (2, 0)"));
-  EXPECT_THROW(runtime.submit(scratch, -1), InputError);
-  EXPECT_THROW(runtime.submit(scratch, Index{1} << 60), MemoryError);
-  EXPECT_THROW(Vector<double>(runtime, -1), InputError);
-  EXPECT_THROW(Vector<double>(runtime, 4, 0), InputError);
-  EXPECT_THROW(Vector<double>(runtime, Index{1} << 45), MemoryError);
-  EXPECT_THROW(Vector<char>(runtime, Index{1} << 31, 1), MemoryError);
-  EXPECT_THROW(TiledMatrix<double>(runtime, {nullptr, 2, 2}, 1, 1), InputError);
-  EXPECT_THAT(refusal<Error>([] { const Runtime second; }), HasSubstr("already has a runtime"));
-
-  runtime.submit(Codelet("waits", [&] { runtime.wait(); }));
-  EXPECT_EQ(refusal<Error>([&] { runtime.wait(); }), "task 'waits': a task cannot wait");
-  runtime.submit(Priority{std::numeric_limits<int>::min()}, add, 1, x.tile(1));
-  runtime.wait();
-  EXPECT_EQ(std::accumulate(memory.begin(), memory.end(), 0.0), 5);
-}
-
-TEST_F(Misuse, ANumberThatItsParameterCannotHoldIsRefused) {
-  const Codelet takes("takes", [](int /*count*/, unsigned /*size*/, float /*factor*/) {});
-  EXPECT_THAT(refusal([&] { runtime.submit(takes, 5'000'000'000, 1, 1); }),
-              HasSubstr("'takes' was given 5000000000"));
-  EXPECT_THROW(runtime.submit(takes, 1, -1, 1), InputError);
-  EXPECT_THROW(runtime.submit(takes, 1, 1, 1e300), InputError);
-  EXPECT_NO_THROW(runtime.submit(takes, Index{-2'147'483'648}, Index{4'294'967'295}, HUGE_VAL));
-}
-
-TEST_F(Misuse, OverlappingRegistrationsAreRefusedExactly) {
-  DenseMatrix<double> whole(6, 6);
-  std::mt19937 random(2);
-  const auto random_block = [&] {
-    const Index i = random() % 6, j = random() % 6;
-    return whole.view().block(i, j, 1 + random() % (6 - i), 1 + random() % (6 - j));
-  };
-  for (int trial = 0; trial < 300; ++trial) {
-    const MatrixView<double> a = random_block(), b = random_block();
-    std::set<const double*> entries;
-    for (const MatrixView<double>& view : {a, b}) {
-      for (Index k = 0; k < view.size(); ++k) entries.insert(&view(k % view.rows(), k / view.rows()));
+TEST_F(RecordedGraph, GraphsNestAndTasksAndThreadsMayLaunch) {
+  Vector<int> x(runtime, 1), y(runtime, 1);
+  const Graph inner = runtime.record([&] { runtime.submit(count_up, x); });
+  const Codelet launch_inner("launch_inner", [&](InOut<int> /*y*/) { inner.launch(2); });
+  const Graph outer = runtime.record([&] {
+    inner.launch(3);
+    runtime.submit(launch_inner, y);
+  });
+  EXPECT_EQ(outer.size(), 4);
+  {
+    std::vector<std::jthread> threads;
+    for (int k = 0; k < 3; ++k) {
+      threads.emplace_back([&] {
+        for (int round = 0; round < 100; ++round) {
+          outer.run();
+          inner.launch();
+          runtime.wait(x, Fetch::no);
+        }
+      });
     }
-    const TiledMatrix<const double> first(runtime, a, untiled, untiled);
-    EXPECT_NO_THROW(TiledMatrix<const double>(runtime, b, untiled, untiled));
-    const std::string outcome = refusal([&] { TiledMatrix<double>(runtime, b, untiled, untiled); });
-    EXPECT_THAT(outcome,
-                HasSubstr(std::ssize(entries) < a.size() + b.size() ? "overlaps" : "nothing was thrown"));
   }
+  runtime.wait();
+  EXPECT_EQ(x.values()[0], 3 * 100 * (3 + 2 + 1));
 }
 
-TEST_F(Graph, AWaitThatDoesNotFetchStillWaitsAndLosesNoValue) {
-  std::atomic<int> finished = 0;
-  Vector<double> x(runtime, 64, 1);
-  const Codelet count("count", [&](InOut<double> value) {
-    value[0] += 1;
-    ++finished;
+TEST_F(RecordedGraph, ItRunsUnwaitedAndOnAllItsWorkersEvenAfterALongSerialTask) {
+  if (runtime.machine().threads < 2) GTEST_SKIP() << "it takes two workers";
+  std::optional<std::latch> both, all_three;
+  const Codelet alone("alone",
+                      [](InOut<int> /*x*/) { std::this_thread::sleep_for(std::chrono::milliseconds(5)); });
+  const Codelet meet("meet", [&](In<int> /*x*/) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    both->arrive_and_wait();
+    all_three->count_down();
   });
-  for (int round = 1; round <= 2; ++round) {
-    for (Index i = 0; i < x.tiles(); ++i) runtime.submit(count, x.tile(i));
-    runtime.wait(x, Fetch::no);
-    EXPECT_EQ(finished, round * x.tiles());
+  Vector<int> x(runtime, 1);
+  const Graph graph = runtime.record([&] {
+    runtime.submit(alone, x);
+    for (int k = 0; k < 2; ++k) runtime.submit(meet, x);
+  });
+  for (int round = 0; round < 5; ++round) {
+    both.emplace(2);
+    all_three.emplace(3);
+    graph.launch();
+    all_three->arrive_and_wait();
+    runtime.wait();
   }
-  runtime.wait(x);
-  EXPECT_THAT(x.values(), Each(2));
+  EXPECT_TRUE(both->try_wait());
 }
 
-TEST_F(Graph, AnObjectThatFollowsTasksGrowsOnAnyMemoryNode) {
-  struct Log : detail::FollowsTasks {
-    std::vector<int> entries;
+TEST_F(RecordedGraph, ALongLaunchLetsOtherTasksRunAndOtherWaitsEnd) {
+  if (!runtime.machine().replays_graphs()) GTEST_SKIP() << "launch_until would not return";
+  std::atomic<bool> has_run = false;
+  const Codelet poll("poll", [&](Out<int> done) {
+    keep_busy(std::chrono::microseconds(10));
+    done[0] = has_run ? 1 : 0;
+  });
+  Vector<int> done(runtime, 16, 1), other(runtime, 1);
+  const Graph endless = runtime.record([&] {
+    for (Index k = 0; k < done.tiles(); ++k) runtime.submit(poll, done.tile(k));
+  });
+  endless.launch_until(done.tile(0), std::numeric_limits<Index>::max());
+  const Graph beside = runtime.record([&] { runtime.submit(count_up, other); });
+  for (int round = 0; round < 20; ++round) {
+    runtime.submit(count_up, other);
+    beside.launch();
+    runtime.wait(other);
+  }
+  has_run = true;
+  runtime.wait();
+  EXPECT_EQ(other.values()[0], 40);
+}
+
+TEST_F(RecordedGraph, ItsReadyTasksRunByPriority) {
+  if (runtime.machine().threads > 1) GTEST_SKIP() << "it takes one worker";
+  std::vector<int> order;
+  const Codelet note("note", [&](int priority) { order.push_back(priority); });
+  const Graph graph = runtime.record([&] {
+    for (const int priority : {1, -2, 3, 0}) runtime.submit(Priority{priority}, note, priority);
+  });
+  graph.launch(2);
+  runtime.wait();
+  EXPECT_THAT(order, testing::ElementsAre(3, 1, 0, -2, 3, 1, 0, -2));
+}
+
+TEST_F(RecordedGraph, OpenBlasHasOneThreadDuringALaunchAndItsOwnNumberAfterTheWait) {
+  const int callers = openblas_get_num_threads();
+  openblas_set_num_threads(2);
+  Vector<int> seen(runtime, 8, 1);
+  const Codelet look("look", [](Out<int> threads) {
+    keep_busy(std::chrono::microseconds(5));
+    threads[0] = openblas_get_num_threads();
+  });
+  const Graph graph = runtime.record([&] {
+    for (Index k = 0; k < seen.tiles(); ++k) runtime.submit(look, seen.tile(k));
+  });
+  for (int round = 0; round < 200; ++round) {
+    graph.launch();
+    runtime.wait();
+    ASSERT_THAT(copy_of<int>(seen.values()), testing::Each(1));
+    ASSERT_EQ(openblas_get_num_threads(), 2);
+  }
+  openblas_set_num_threads(callers);
+}
+
+TEST_F(RecordedGraph, ARecordingSeesEveryTaskOfALaunch) {
+  Vector<int> x(runtime, 1), y(runtime, 1);
+  const Graph graph = runtime.record([&] {
+    runtime.submit(count_up, x);
+    runtime.submit(add_term, x, y);
+  });
+  graph.launch(4);
+  Recording recording(runtime);
+  graph.launch(2);
+  const std::vector<TaskRecord> tasks = recording.take();
+  ASSERT_EQ(tasks.size(), 4);
+  EXPECT_EQ(tasks[2].codelet, "count_up");
+  EXPECT_THAT(tasks[3].predecessors, testing::ElementsAre(1, 2));
+  EXPECT_EQ(y.values()[0], 21);
+}
+
+TEST_F(RecordedGraph, GraphvizHasItsTasksAndEdgesAndKeepsLabelsAsText) {
+  Vector<int> x(runtime, 2, 1);
+  const Graph graph = runtime.record([&] {
+    runtime.submit({.label = "\"]; a\\N\n&lt;"}, count_up, x.tile(0));
+    runtime.submit(count_up, x.tile(1));
+    runtime.submit({.label = {"row {}", 7}}, add_term, x.tile(0), x.tile(1));
+  });
+  EXPECT_EQ(graph.graphviz(), R"(digraph tasks {
+  node [shape=box];
+  t0 [label="count_up\n\"]; a\\N &amp;lt;"];
+  t1 [label="count_up"];
+  t2 [label="add_term\nrow 7"];
+  t0 -> t2;
+  t1 -> t2;
+}
+)");
+}
+
+TEST(ListSchedule, ItFusesShortTasksAndUsesOnlyTheThreadsThatPay) {
+  const auto schedule = [](std::size_t tasks, double seconds, bool is_chain) {
+    std::vector<detail::GraphNode> nodes(tasks);
+    for (Index32 t = 1; t < std::ssize(nodes) && is_chain; ++t) {
+      nodes[t].predecessors = {nodes[t].kin = t - 1};
+      nodes[t - 1].successors = {t};
+    }
+    return detail::schedule_lists(nodes, std::vector(tasks, seconds), 4);
   };
-  const Codelet note("note", [](int entry, List<InOut<Object<Log>>> logs) {
-    for (Index k = 0; k < logs.size(); ++k) logs[k]->entries.push_back(entry);
-  });
-  std::array logs = {Object<Log>(runtime), Object<Log>(runtime)};
-  std::vector<int> expected(200);
-  std::iota(expected.begin(), expected.end(), 0);
-  for (const int entry : expected) {
-    for (Object<Log>& log : logs) runtime.submit(note, entry, log);
-  }
-  for (const Object<Log>& log : logs) {
-    runtime.wait(log);
-    EXPECT_EQ(log->entries, expected);
-  }
+  EXPECT_THAT(schedule(8, 1e-3, false).lists,
+              testing::AllOf(testing::SizeIs(4), testing::Each(testing::SizeIs(2))));
+  EXPECT_THAT(schedule(8, 1e-3, true).lists, testing::ElementsAre(testing::SizeIs(8)));
+  EXPECT_THAT(schedule(8, 1e-8, false).lists, testing::ElementsAre(testing::SizeIs(1)));
+  const detail::ListSchedule many = schedule(10'000, 1e-8, false);
+  EXPECT_EQ(many.lists.size(), 4);
+  EXPECT_LT(many.chunks.size(), 200);
 }
 
 }  // namespace

@@ -51,6 +51,13 @@ TEST(Workers, SleepWhenIdleWhetherOrNotTheCallerWaits) {
   runtime.wait();
   EXPECT_TRUE(all_threads_fall_asleep());
   EXPECT_EQ(x.values()[0], 2);
+  const Graph graph = runtime.record([&] {
+    for (int k = 0; k < 100; ++k) runtime.submit(Codelet("nothing", [] {}));
+  });
+  for (int round = 0; round < 100; ++round) graph.run();
+  EXPECT_TRUE(all_threads_fall_asleep());
+  graph.launch(100);
+  EXPECT_TRUE(all_threads_fall_asleep());
 }
 
 TEST(Workers, EveryPolicyRunsAChainAndShutsDown) {

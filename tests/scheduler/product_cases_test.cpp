@@ -1,6 +1,7 @@
 // Products on inputs with known answers, the planner's choices, and calibration.
 
 #include <numeric>
+#include <random>
 #include <thread>
 
 #include <tessera/tessera.hpp>
@@ -101,6 +102,78 @@ TEST_F(SparseProduct, ChainsWithOtherTasksAndKeepsItsOldValuesForThem) {
   double expected = 0;
   for (int step = 1; step <= 10; ++step) expected = (expected + 1) * (step % 2 == 0 ? 4 : 1);
   EXPECT_THAT(copy_of<double>(x.values()), testing::Each(expected));
+}
+
+TEST_F(SparseProduct, EachCallOnViewsTakesItsOwnArraysLayoutAndFactors) {
+  const Matrix given = blocked_band<double>({240, 200, 2, 2, 5}), transposed = adjoint(given.view());
+  SparseOperator A(runtime, given, {.bands = 3});
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same cases in every run
+  std::vector<DenseMatrix<double>> earlier;
+  for (int call = 0; call < 120; ++call) {
+    const bool plain = call % 2 == 0, by_rows = call / 20 % 2 == 0;
+    const Matrix& op = plain ? given : transposed;
+    const Index vectors = call < 40 ? 1 : 3;
+    const auto alpha = static_cast<double>(random() % 5),
+               beta = static_cast<double>(call / 8 % 3 * (random() % 3));
+    if (call == 60) A.update(given.view());
+    const DenseMatrix<double> X = random_dense<double>(op.cols(), vectors, call);
+    DenseMatrix<double> expected(op.rows(), vectors);
+    std::ranges::fill(expected.values(), beta);
+    multiply_add<double>(alpha, op, X, expected);
+    DenseMatrix<double>& stored =
+        by_rows ? earlier.emplace_back(vectors, op.rows()) : earlier.emplace_back(op.rows(), vectors);
+    std::ranges::fill(stored.values(), beta == 0 ? NAN : 1);
+    const StridedView<double> Y =
+        by_rows ? StridedView<double>(stored).transposed() : StridedView<double>(stored);
+    A.multiply(alpha, X, beta, Y, plain ? Operation::none : Operation::transpose);
+    for (Index k = 0; k < op.rows() * vectors; ++k)
+      ASSERT_NEAR(Y(k % op.rows(), k / op.rows()), expected.values()[k], 1e-11) << "call " << call;
+  }
+}
+
+TEST_F(SparseProduct, AGraphHoldsProductsAndSolvesUntilTheMatrixIsUpdated) {
+  SparseOperator A(runtime, upper);
+  const SparseTriangle R(runtime, upper, Triangle::upper);
+  Values ones = {1, 1};
+  Vector<double> x(runtime, ones, 1), y(runtime, 2, 1);
+  const Graph doubling = runtime.record([&] {
+    A.submit_multiply(2, x, 0, y);
+    R.submit_solve(y);
+    Blas<double>(runtime).submit_copy(y, x);
+  });
+  doubling.launch(10);
+  A.update(upper.view());
+  runtime.wait();
+  EXPECT_THAT(ones, ElementsAre(1024, 1024));
+  EXPECT_THAT(refusal([&] { doubling.launch(); }), HasSubstr("'sparse.multiply' of this graph"));
+
+  // A call on plain views would run at once, and so not be part of the graph.
+  const auto in_record = [&](const std::function<void()>& call) {
+    return refusal<Error>([&] { static_cast<void>(runtime.record(call)); });
+  };
+  Values b = {1, 1}, c(2);
+  EXPECT_THAT(in_record([&] { A.multiply(b, c); }), HasSubstr("inside record"));
+  EXPECT_THAT(in_record([&] { R.solve(b); }), HasSubstr("inside record"));
+  EXPECT_THAT(in_record([&] { Blas<double>(runtime).axpy(1, b, c); }), HasSubstr("inside record"));
+  EXPECT_THAT(in_record([&] { least_squares(runtime, upper, b); }), HasSubstr("inside record"));
+}
+
+TEST_F(SparseProduct, FormatsAreTimedOnlyForManyProducts) {
+  const Matrix given = stencil_matrix<double>(std::array<Index, 2>{30, 30}, 2);
+  const ProductOptions many{.expected_products = 1e6, .device = Device::cpu};
+  const SparseOperator timed(runtime, given, many);
+  EXPECT_EQ(timed.summary().timed_formats, 3);
+  EXPECT_EQ(timed.summary().candidates[0].format, timed.summary().format);
+  const SparseOperator usual(runtime, given);
+  EXPECT_EQ(usual.summary().timed_formats, 0);
+  EXPECT_THAT(timed.row_sums(), testing::Pointwise(testing::DoubleNear(1e-12), usual.row_sums()));
+}
+
+TEST(SparseProductAlone, AReproducibleRuntimeTimesNoFormat) {
+  RuntimeOptions options = runtime_options();
+  options.reproducible = true;
+  Runtime runtime(options);
+  EXPECT_EQ(SparseOperator(runtime, identity(1000), {.expected_products = 1e6}).summary().timed_formats, 0);
 }
 
 TEST_F(SparseProduct, OneBandSharesOutItsManyVectors) {

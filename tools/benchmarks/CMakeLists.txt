@@ -27,7 +27,7 @@ endif()
 # Eigen and the plain loop are compiled here, so they get every instruction of this machine.
 tessera_find_library(rsb rsb.h)
 find_package(Eigen3 REQUIRED NO_MODULE)
-add_executable(bench_spmv spmv.cpp spmv_peers.cpp)
+add_executable(bench_spmv spmv.cpp spmv_iteration.cpp spmv_peers.cpp)
 target_compile_options(bench_spmv PRIVATE -O3 -march=native)
 target_link_libraries(bench_spmv PRIVATE tessera::tessera fmt::fmt external::rsb Eigen3::Eigen OpenMP::OpenMP_CXX)
 

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "race.hpp"
-#include "spmv_contender.hpp"
+#include "spmv_iteration.hpp"
 #include "spmv_problems.hpp"
 
 namespace bench {
@@ -32,9 +32,7 @@ double fastest_peer(const Times& times) {
   return best;
 }
 
-int turns_for(int threads) {
-  return threads == 1 ? 72 : 24;
-}
+constexpr int turns = 24;
 
 std::string microseconds(double seconds) {
   return seconds < 1e-4 ? fmt::format("{:.1f}", seconds * 1e6) : fmt::format("{:.0f}", seconds * 1e6);
@@ -67,19 +65,18 @@ class Bench {
  public:
   Bench(tessera::Runtime& runtime, const Problem& problem)
       : runtime_(runtime),
+        threads_(runtime.machine().threads),
         A_(problem.make()),
         forms_(by_rows(A_)),
         X_(tessera::random_dense<double>(A_.cols(), 8)),
         Y_(A_.rows(), 8) {}
 
-  /// An operator of one band runs on the calling thread, exactly as it does under a runtime of one worker.
-  std::shared_ptr<Operator> plan(int threads, tessera::ProductOptions options = {}) {
-    if (threads == 1) options.bands = 1;
+  std::shared_ptr<Operator> plan(const tessera::ProductOptions& options) {
     return std::make_shared<Operator>(runtime_, A_, options);
   }
 
-  Job job(int threads, int vectors = 1, bool row_major = false) {
-    return {threads, vectors, row_major, X_.values().data(), Y_.values().data()};
+  Job job(int vectors = 1, bool row_major = false) {
+    return {threads_, vectors, row_major, X_.values().data(), Y_.values().data()};
   }
 
   Product ours(const std::shared_ptr<Operator>& A, Job job) const {
@@ -87,11 +84,11 @@ class Bench {
   }
 
   /// Every peer, in every storage and layout. Their results, and ours, are checked.
-  Race race_against_peers(const std::shared_ptr<Operator>& A, int threads, int vectors) {
-    Race race(threads);
+  Race race_against_peers(const std::shared_ptr<Operator>& A, int vectors) {
+    Race race(threads_);
     for (const bool row_major : {false, true}) {
       if (row_major && vectors == 1) break;
-      const Job task = job(threads, vectors, row_major);
+      const Job task = job(vectors, row_major);
       const tessera::DenseMatrix<double> expected = reference(task);
       const auto enter = [&](const std::string& name, const Product& product) {
         check(name, product, task, expected);
@@ -106,33 +103,33 @@ class Bench {
   }
 
   /// The time of the chosen format over that of the best, and the best's name.
-  std::pair<double, std::string> try_every_format(int threads, const std::shared_ptr<Operator>& chosen) {
+  std::pair<double, std::string> try_every_format(const std::shared_ptr<Operator>& chosen) {
     std::multimap<double, std::shared_ptr<Operator>> leaders;
     for (const bool one_triangle : {false, true}) {
       for (const tessera::SparseFormat& format : tessera::sparse_formats(false, one_triangle)) {
         if (format == chosen->summary().format || (one_triangle && forms_.size() == 1) ||
             fill_of(*chosen, format) > 4)
           continue;
-        const std::shared_ptr<Operator> A = plan(threads, {.format = format});
-        Race heat(threads);
-        heat.enter("", ours(A, job(threads)));
+        const std::shared_ptr<Operator> A = plan({.format = format});
+        Race heat(threads_);
+        heat.enter("", ours(A, job()));
         leaders.emplace(heat.run(3).at(""), A);
         if (leaders.size() > 5) leaders.erase(std::prev(leaders.end()));
       }
     }
-    Race final(threads);
+    Race final(threads_);
     leaders.emplace(0, chosen);
-    for (const auto& [time, A] : leaders) final.enter(name_of(A->summary().format), ours(A, job(threads)));
-    const Times times = final.run(turns_for(threads));
+    for (const auto& [time, A] : leaders) final.enter(name_of(A->summary().format), ours(A, job()));
+    const Times times = final.run(turns);
     const auto best = std::ranges::min_element(times, {}, &Times::value_type::second);
     return {times.at(name_of(chosen->summary().format)) / best->second, best->first};
   }
 
-  double planning_in_plain_products(int threads) {
-    Race race(threads);
-    race.enter("plan", [&] { plan(threads); });
-    race.enter("plain", prepare_plain(forms_[0], job(threads)));
-    const Times times = race.run(turns_for(threads) / 2);
+  double planning_in_plain_products() {
+    Race race(threads_);
+    race.enter("plan", [&] { plan({}); });
+    race.enter("plain", prepare_plain(forms_[0], job()));
+    const Times times = race.run(turns / 2);
     return times.at("plan") / times.at("plain");
   }
 
@@ -172,6 +169,7 @@ class Bench {
   }
 
   tessera::Runtime& runtime_;
+  int threads_;
   Matrix A_;
   std::vector<CompressedRows> forms_;
   tessera::DenseMatrix<double> X_;
@@ -184,40 +182,35 @@ class Tables {
 
   void add(const Problem& problem) {
     Bench bench(runtime_, problem);
-    const std::shared_ptr<Operator> shared = bench.plan(threads_);
-    const std::shared_ptr<Operator> alone = bench.plan(1);
-    const bool blocks = Bench::fill_of(*shared, {tessera::Layout::blocks, 3, 3}) < 1.85;
+    const std::shared_ptr<Operator> A = bench.plan({.expected_products = expected_products});
+    const bool blocks = Bench::fill_of(*A, {tessera::Layout::blocks, 3, 3}) < 1.85;
     const std::string kind = blocks ? "with blocks" : "without blocks";
 
-    Race race = bench.race_against_peers(shared, threads_, 1);
-    race.enter("one worker", bench.ours(alone, bench.job(1)));
+    Race race = bench.race_against_peers(A, 1);
+    // An operator of one band runs on the calling thread, exactly as it does under a runtime of one worker.
+    race.enter("one worker",
+               bench.ours(bench.plan({.expected_products = expected_products, .bands = 1}), bench.job()));
     if (problem.out_of_cache) race.enter("reading", prepare_reading(bench.matrix().values(), threads_));
-    const Times all = std::exchange(race, Race(threads_)).run(turns_for(threads_));
-    const int threads = threads_for(all.at("Tessera"));
-    const std::shared_ptr<Operator>& A = threads == 1 ? alone : shared;
-    const Times times = threads == threads_ ? all : bench.race_against_peers(A, 1, 1).run(turns_for(1));
+    const Times times = std::exchange(race, Race(threads_)).run(turns);
     ratios_[kind].push_back(fastest_peer(times) / times.at("Tessera"));
-    single_ += fmt::format("| {} | {} | {} | {} | {} |{} {:.2f} |\n", problem.name, blocks ? "yes" : "no",
-                           name_of(A->summary().format), threads, microseconds(times.at("Tessera")),
-                           peer_cells(times), ratios_[kind].back());
 
     std::string bandwidth;
     if (problem.out_of_cache) {
-      const double read = static_cast<double>(bench.matrix().values().size_bytes()) / all.at("reading");
+      const double read = static_cast<double>(bench.matrix().values().size_bytes()) / times.at("reading");
       const double moved =
-          static_cast<double>(shared->summary().bytes + 8 * (shared->rows() + shared->cols())) /
-          all.at("Tessera");
+          static_cast<double>(A->summary().bytes + 8 * (A->rows() + A->cols())) / times.at("Tessera");
       bandwidth = fmt::format("{:.0f}% of {:.1f} GB/s", 100 * moved / read, read / 1e9);
     }
-    parallel_ += fmt::format("| {} | {} | {} | {} | {} | {} |\n", problem.name, shared->summary().bands,
-                             microseconds(all.at("one worker")), microseconds(all.at("Tessera")),
-                             microseconds(fastest_peer(all)), bandwidth);
+    single_ +=
+        fmt::format("| {} | {} | {} | {} |{} {:.2f} | {:.2f} | {} |\n", problem.name, blocks ? "yes" : "no",
+                    name_of(A->summary().format), microseconds(times.at("Tessera")), peer_cells(times),
+                    ratios_[kind].back(), times.at("one worker") / times.at("Tessera"), bandwidth);
 
-    const auto [loss, best] = bench.try_every_format(threads, A);
+    const auto [loss, best] = bench.try_every_format(A);
     losses_.push_back(loss);
     choice_ += fmt::format("| {} | {} | {:.2f} | {} | {:.2f} | {:.1f} |\n", problem.name,
                            name_of(A->summary().format), A->summary().fill, best, loss,
-                           bench.planning_in_plain_products(threads));
+                           bench.planning_in_plain_products());
     add_batch(bench, problem.name);
   }
 
@@ -229,17 +222,14 @@ class Tables {
       rule += "---|";
     }
     fmt::print(
-        "One vector, in µs:\n\n| Matrix | Blocks | Format | Threads | Tessera |{} Times faster "
-        "|\n|---|---|---|---|---|{}---|\n{}\n",
-        names, rule, single_);
+        "One vector on {} threads, in µs:\n\n| Matrix | Blocks | Format | Tessera |{} Times faster | Over "
+        "one worker | Of read bandwidth "
+        "|\n|---|---|---|---|{}---|---|---|\n{}\n",
+        threads_, names, rule, single_);
     fmt::print(
-        "Eight vectors, in µs:\n\n| Matrix | Format | Threads | Tessera, by rows | by columns |{} Times "
-        "faster |\n|---|---|---|---|---|{}---|\n{}\n",
+        "Eight vectors, in µs:\n\n| Matrix | Format | Tessera, by rows | by columns |{} Times "
+        "faster |\n|---|---|---|---|{}---|\n{}\n",
         names, rule, batch_);
-    fmt::print(
-        "One vector on {0} threads, in µs:\n\n| Matrix | Bands | One worker | {0} workers | Fastest peer | "
-        "Of read bandwidth |\n|---|---|---|---|---|---|\n{1}\n",
-        threads_, parallel_);
     fmt::print(
         "The choice:\n\n| Matrix | Chosen | Its fill | Best of all | Chosen / best | Planning, in plain "
         "products |\n|---|---|---|---|---|---|\n{}\n",
@@ -255,8 +245,6 @@ class Tables {
   }
 
  private:
-  int threads_for(double seconds) const { return seconds < 1e-3 ? 1 : threads_; }
-
   static std::string peer_cells(const Times& times) {
     std::string cells;
     for (const auto& [name, prepare] : peers()) cells += fmt::format(" {} |", microseconds(times.at(name)));
@@ -264,16 +252,13 @@ class Tables {
   }
 
   void add_batch(Bench& bench, const std::string& name) {
-    std::shared_ptr<Operator> A = bench.plan(threads_, {.right_hand_sides = 8});
-    Race trial(threads_);
-    trial.enter("", bench.ours(A, bench.job(threads_, 8, true)));
-    const int threads = threads_for(trial.run(3).at(""));
-    if (threads == 1) A = bench.plan(1, {.right_hand_sides = 8});
-    const Times times = bench.race_against_peers(A, threads, 8).run(turns_for(threads) / 3);
+    const std::shared_ptr<Operator> A =
+        bench.plan({.expected_products = expected_products, .right_hand_sides = 8});
+    const Times times = bench.race_against_peers(A, 8).run(turns / 3);
     const double ratio = fastest_peer(times) / std::min(times.at("Tessera"), times.at("by rows"));
     ratios_["with 8 vectors"].push_back(ratio);
-    batch_ += fmt::format("| {} | {} | {} | {} | {} |{} {:.2f} |\n", name, name_of(A->summary().format),
-                          threads, microseconds(times.at("by rows")), microseconds(times.at("Tessera")),
+    batch_ += fmt::format("| {} | {} | {} | {} |{} {:.2f} |\n", name, name_of(A->summary().format),
+                          microseconds(times.at("by rows")), microseconds(times.at("Tessera")),
                           peer_cells(times), ratio);
   }
 
@@ -281,11 +266,43 @@ class Tables {
   int threads_;
   std::string single_;
   std::string batch_;
-  std::string parallel_;
   std::string choice_;
   std::map<std::string, std::vector<double>> ratios_;
   std::vector<double> losses_;
 };
+
+#ifdef BENCH_WITH_MKL
+/// On meshes of about 20,000 unknowns.
+void race_iterations(tessera::Runtime& runtime) {
+  constexpr int iterations = 25;
+  const int threads = runtime.machine().threads;
+  fmt::print(
+      "\nConjugate gradients, in µs an iteration:\n\n| Matrix | Rows | Tessera | MKL | Times faster "
+      "|\n|---|---|---|---|---|\n");
+  for (const auto& [name, A] :
+       {std::pair("2D, 9 points", tessera::stencil_matrix<double>(std::array<Index, 2>{142, 142}, 1)),
+        {"3D, 27 points", tessera::stencil_matrix<double>(std::array<Index, 3>{27, 27, 28}, 1)},
+        {"3D, 3 unknowns a node", tessera::stencil_matrix<double>(std::array<Index, 3>{19, 19, 19}, 3)}}) {
+    const tessera::DenseMatrix<double> b = tessera::random_dense<double>(A.rows(), 1);
+    const Solver ours = prepare_recorded_iterations(runtime, A, b.values(), iterations);
+    Race race(threads);
+    race.enter("Tessera", ours);
+    const std::vector<CompressedRows> forms = by_rows(A);
+    for (const CompressedRows& form : forms) {
+      const Solver theirs = prepare_mkl_iterations(form, threads, b.values(), iterations);
+      const double tolerance = 1e-10 * tessera::norm(theirs());
+      if (!std::ranges::equal(ours(), theirs(),
+                              [&](double x, double y) { return std::abs(x - y) <= tolerance; }))
+        throw tessera::Error("conjugate gradients gave different solutions");
+      race.enter("MKL", theirs);
+    }
+    const Times times = race.run(turns);
+    fmt::print("| {} | {} | {} | {} | {:.2f} |\n", name, A.rows(),
+               microseconds(times.at("Tessera") / iterations), microseconds(times.at("MKL") / iterations),
+               times.at("MKL") / times.at("Tessera"));
+  }
+}
+#endif
 
 }  // namespace
 }  // namespace bench
@@ -301,6 +318,9 @@ int main(int argc, char** argv) try {
     tables.add(problem);
   }
   tables.print();
+#ifdef BENCH_WITH_MKL
+  if (argc == 2 || std::string_view(argv[2]) == "iterations") bench::race_iterations(runtime);
+#endif
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

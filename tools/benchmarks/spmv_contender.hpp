@@ -13,6 +13,9 @@ namespace bench {
 
 using tessera::Index;
 
+/// What every library that asks is told.
+inline constexpr int expected_products = 100'000;
+
 /// Compressed rows with 32-bit indices, as every peer takes them.
 struct CompressedRows {
   int rows = 0;

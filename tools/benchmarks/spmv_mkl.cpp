@@ -1,9 +1,12 @@
+#include <mkl_cblas.h>
 #include <mkl_service.h>
 #include <mkl_spblas.h>
 
+#include <algorithm>
 #include <memory>
+#include <utility>
 
-#include "spmv_contender.hpp"
+#include "spmv_iteration.hpp"
 
 namespace bench {
 namespace {
@@ -24,12 +27,12 @@ Product prepare_mkl(const CompressedRows& A, Job job) {
   const std::shared_ptr<sparse_matrix> matrix(handle, mkl_sparse_destroy);
 
   constexpr sparse_operation_t plain = SPARSE_OPERATION_NON_TRANSPOSE;
-  constexpr int expected_calls = 100'000;
   const matrix_descr kind{A.one_triangle ? SPARSE_MATRIX_TYPE_SYMMETRIC : SPARSE_MATRIX_TYPE_GENERAL,
                           SPARSE_FILL_MODE_LOWER, SPARSE_DIAG_NON_UNIT};
   const sparse_layout_t layout = job.row_major ? SPARSE_LAYOUT_ROW_MAJOR : SPARSE_LAYOUT_COLUMN_MAJOR;
-  check(job.vectors == 1 ? mkl_sparse_set_mv_hint(handle, plain, kind, expected_calls)
-                         : mkl_sparse_set_mm_hint(handle, plain, kind, layout, job.vectors, expected_calls));
+  check(job.vectors == 1
+            ? mkl_sparse_set_mv_hint(handle, plain, kind, expected_products)
+            : mkl_sparse_set_mm_hint(handle, plain, kind, layout, job.vectors, expected_products));
   check(mkl_sparse_set_memory_hint(handle, SPARSE_MEMORY_AGGRESSIVE));
   check(mkl_sparse_optimize(handle));
   return [=, &A] {
@@ -37,6 +40,28 @@ Product prepare_mkl(const CompressedRows& A, Job job) {
                            : mkl_sparse_d_mm(plain, 1, matrix.get(), kind, layout, job.X, job.vectors,
                                              job.row_major ? job.vectors : A.cols, 0, job.Y,
                                              job.row_major ? job.vectors : A.rows));
+  };
+}
+
+Solver prepare_mkl_iterations(const CompressedRows& A, int threads, std::span<const double> b,
+                              int iterations) {
+  const int n = A.rows;
+  const auto vectors = std::make_shared<std::vector<double>>(4 * b.size());
+  double *const x = vectors->data(), *const r = x + n, *const p = r + n, *const q = p + n;
+  return [=, multiply = prepare_mkl(A, {.threads = threads, .X = p, .Y = q})] {
+    std::fill_n(x, n, 0);
+    std::ranges::copy(b, r);
+    std::ranges::copy(b, p);
+    double rr = cblas_ddot(n, r, 1, r, 1);
+    for (int k = 0; k < iterations; ++k) {
+      multiply();
+      const double alpha = rr / cblas_ddot(n, p, 1, q, 1);
+      cblas_daxpy(n, alpha, p, 1, x, 1);
+      cblas_daxpy(n, -alpha, q, 1, r, 1);
+      const double before = std::exchange(rr, cblas_ddot(n, r, 1, r, 1));
+      cblas_daxpby(n, 1, r, 1, rr / before, p, 1);
+    }
+    return std::span<const double>(*vectors).first(n);
   };
 }
 

@@ -183,6 +183,22 @@ tessera_status tessera_submit(tessera_runtime* runtime, const tessera_codelet* c
 /* Waits for every task, and gives the first failure that no wait has given. */
 tessera_status tessera_wait(tessera_runtime* runtime);
 
+typedef struct tessera_graph tessera_graph;
+
+/* Calls `submit`, and keeps the tasks that this thread submits meanwhile. None of them runs, and waiting
+ * fails. If `submit` returns another status than TESSERA_OK, so does this, and there is no graph. */
+tessera_status tessera_record(tessera_runtime* runtime, tessera_status (*submit)(void* user), void* user,
+                              tessera_graph** graph);
+/* Submits its tasks that many times over, and does not wait. It fails if their data have been freed. */
+tessera_status tessera_graph_launch(const tessera_graph* graph, int64_t times);
+/* The same while the first entry of a tile that is not complex is zero, at most `limit` times. */
+tessera_status tessera_graph_launch_until(const tessera_graph* graph, const tessera_tile* flag,
+                                          int64_t limit);
+/* Launches it once, takes part, and waits for that launch alone. */
+tessera_status tessera_graph_run(const tessera_graph* graph);
+/* The number `tasks`, and the text `graphviz`. */
+tessera_status tessera_graph_summary(const tessera_graph* graph, tessera_values** summary);
+
 /* ---- Sparse QR. All the matrices of a call have one type. A pointer for a summary may be null. */
 
 tessera_status tessera_least_squares(tessera_runtime* runtime, const tessera_sparse* A,

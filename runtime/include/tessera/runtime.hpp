@@ -229,6 +229,8 @@ class TESSERA_EXPORT Runtime {
 
   /// Whether the calling thread is running a task, and so cannot wait.
   static bool inside_task();
+  /// Throws Error inside `record`. It is for a call that does its work at once.
+  static void refuse_inside_record();
   /// The number of the worker that the calling thread is, if it is one.
   static std::optional<int> current_worker();
   /// Whether a trace, a Recording or a policy is looking at tasks, and the calling thread may submit one.

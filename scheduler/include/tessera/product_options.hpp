@@ -20,7 +20,8 @@ enum class Symmetry : std::uint8_t {
 /// None of these changes a result beyond rounding, except `symmetry`.
 struct ProductOptions {
   Symmetry symmetry = Symmetry::as_given;
-  /// How many products will repay the conversion, and what most of them are.
+  /// How many products will repay the conversion, and what most of them are. From 10,000 on, the best few
+  /// formats are timed on the matrix itself, so the choice may differ between runs.
   double expected_products = 1000;
   Index right_hand_sides = 1;
   Operation operation = Operation::none;
@@ -58,6 +59,8 @@ struct ProductSummary {
   bool calibrated = false;
   /// The formats that were weighed, the cheapest for the expected products first.
   std::vector<FormatEstimate> candidates;
+  /// How many of the first were timed. The fastest of those comes first.
+  Index timed_formats = 0;
   /// For planning and conversion.
   double seconds = 0;
 };

@@ -210,6 +210,25 @@ bool choose_for_gpus(const PlanRequest& request, const Planner& planner, double 
   return true;
 }
 
+/// How many of the first candidates are to be timed. Each costs a conversion and two dozen products.
+std::size_t count_leaders(const PlanRequest& request, const Planner& planner,
+                          std::span<const FormatEstimate> candidates) {
+  constexpr double many_products = 10'000, within = 2;
+  constexpr std::size_t most = 3;
+  if (request.options.expected_products < many_products) return 1;
+  const double vectors = request.type.bytes() * Subject{request.type, {}, Usage::batch}.vectors() *
+                         static_cast<double>(request.pattern.rows + request.pattern.cols);
+  std::size_t count = 1;
+  for (double bytes = vectors + planner.stored_bytes(candidates[0]);
+       count < std::min(most, candidates.size()); ++count) {
+    bytes += planner.stored_bytes(candidates[count]);
+    if (2 * bytes > request.room_for_trials ||
+        candidates[count].product_seconds > within * candidates[0].product_seconds)
+      break;
+  }
+  return count;
+}
+
 }  // namespace
 
 Plan make_plan(const PlanRequest& request, const Costs& costs) {
@@ -223,13 +242,22 @@ Plan make_plan(const PlanRequest& request, const Costs& costs) {
   std::ranges::stable_sort(plan.candidates, {}, [&](const FormatEstimate& estimate) {
     return estimate.conversion_seconds + products * estimate.product_seconds;
   });
-  if (!request.options.format && (!plan.candidates[0].format.one_triangle || !request.is_symmetric())) {
-    std::erase_if(plan.candidates,
-                  [](const FormatEstimate& estimate) { return estimate.format.one_triangle; });
+  std::size_t leaders = count_leaders(request, planner, plan.candidates);
+  const auto is_triangle = [](const FormatEstimate& estimate) { return estimate.format.one_triangle; };
+  if (!request.options.format &&
+      (std::ranges::none_of(std::span(plan.candidates).first(leaders), is_triangle) ||
+       !request.is_symmetric())) {
+    std::erase_if(plan.candidates, is_triangle);
+  } else if (leaders > 1 && std::ranges::all_of(std::span(plan.candidates).first(leaders), is_triangle)) {
+    // The laws are of one band, and a triangle saves less in several.
+    const auto whole = std::ranges::find_if_not(plan.candidates, is_triangle);
+    std::rotate(plan.candidates.begin() + static_cast<Index>(leaders) - 1, whole, whole + 1);
   }
   plan.for_gpus = choose_for_gpus(request, planner, products, plan.candidates);
   plan.calibrated = costs.is_calibrated(planner.subject_for(plan.candidates[0].format).first);
-  plan.bands = planner.cut(plan.candidates[0], plan.for_gpus);
+  leaders = plan.for_gpus ? 1 : count_leaders(request, planner, plan.candidates);
+  for (std::size_t k = 0; k < leaders; ++k)
+    plan.bands.push_back(planner.cut(plan.candidates[k], plan.for_gpus));
   return plan;
 }
 

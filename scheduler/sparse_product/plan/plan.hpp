@@ -20,7 +20,8 @@ struct Plan {
   /// The chosen one is first.
   std::vector<FormatEstimate> candidates;
   bool calibrated = false;
-  Partition bands;
+  /// Of the first candidate, and of the next ones if they are worth timing against it.
+  std::vector<Partition> bands;
   bool for_gpus = false;
 };
 
@@ -41,6 +42,8 @@ struct PlanRequest {
   int workers = 1;
   /// What sharing a product has to save.
   double least_saving = brief_seconds;
+  /// The bytes that are free for timing several formats, if a clock may decide.
+  double room_for_trials = 0;
   bool blocks_only = false;
   /// Whether one triangle can stand for the matrix. Checking takes a pass, so it is asked only if that would
   /// win.
