@@ -40,6 +40,19 @@ class SparseQr : public RuntimeTest {
   }
 };
 
+TEST_F(SparseQr, RepeatedSolvesGiveTheBitsOfAFirstOne) {
+  const SparseMatrix<double> A = grid_problem<double>(std::array<Index, 2>{14, 14});
+  for (const std::optional<Index> tile : {std::optional<Index>(), std::optional<Index>(8)}) {
+    SparseQR kept(runtime, A, {.tile_size = tile});
+    for (int call = 0; call < 24; ++call) {
+      if (call == 18) kept.refactorize(A.view().values);
+      const DenseMatrix<double> B = random_dense<double>(A.rows(), call < 9 ? 1 : 3, call);
+      SparseQR fresh(runtime, A, {.tile_size = tile});
+      ASSERT_EQ(copy_of<double>(kept.solve(B).values()), copy_of<double>(fresh.solve(B).values())) << call;
+    }
+  }
+}
+
 TEST_F(SparseQr, AMatrixWithNoEntriesHasRankZero) {
   for (const auto& [rows, cols] : {std::pair{5, 2}, {0, 0}, {0, 3}, {3, 0}}) {
     const QrSummary summary = expect_solution(Matrix(rows, cols, {}), Values(rows, 1), 0, Values(cols, 0), 0);

@@ -29,7 +29,9 @@ tessera_find_library(rsb rsb.h)
 find_package(Eigen3 REQUIRED NO_MODULE)
 add_executable(bench_spmv spmv.cpp spmv_iteration.cpp spmv_peers.cpp)
 target_compile_options(bench_spmv PRIVATE -O3 -march=native)
-target_link_libraries(bench_spmv PRIVATE tessera::tessera fmt::fmt external::rsb Eigen3::Eigen OpenMP::OpenMP_CXX)
+# Unless OpenBLAS comes first, Tessera would call MKL.
+target_link_libraries(bench_spmv PRIVATE "-Wl,--push-state,--no-as-needed,${OpenBLAS_LINK_LIBRARIES},--pop-state"
+  tessera::tessera fmt::fmt external::rsb Eigen3::Eigen OpenMP::OpenMP_CXX)
 
 add_executable(bench_qr_eigen qr/eigen.cpp)
 target_compile_options(bench_qr_eigen PRIVATE -O3 -march=native)

@@ -1,4 +1,4 @@
-#include <mkl_cblas.h>
+#include <mkl_blas.h>
 #include <mkl_service.h>
 #include <mkl_spblas.h>
 
@@ -52,14 +52,17 @@ Solver prepare_mkl_iterations(const CompressedRows& A, int threads, std::span<co
     std::fill_n(x, n, 0);
     std::ranges::copy(b, r);
     std::ranges::copy(b, p);
-    double rr = cblas_ddot(n, r, 1, r, 1);
+    // These names are MKL's alone. Those of CBLAS are OpenBLAS's here, as Tessera needs them to be.
+    const int step = 1;
+    const double one = 1;
+    double rr = DDOT(&n, r, &step, r, &step);
     for (int k = 0; k < iterations; ++k) {
       multiply();
-      const double alpha = rr / cblas_ddot(n, p, 1, q, 1);
-      cblas_daxpy(n, alpha, p, 1, x, 1);
-      cblas_daxpy(n, -alpha, q, 1, r, 1);
-      const double before = std::exchange(rr, cblas_ddot(n, r, 1, r, 1));
-      cblas_daxpby(n, 1, r, 1, rr / before, p, 1);
+      const double alpha = rr / DDOT(&n, p, &step, q, &step), negated = -alpha;
+      DAXPY(&n, &alpha, p, &step, x, &step);
+      DAXPY(&n, &negated, q, &step, r, &step);
+      const double before = std::exchange(rr, DDOT(&n, r, &step, r, &step)), beta = rr / before;
+      DAXPBY(&n, &one, r, &step, &beta, p, &step);
     }
     return std::span<const double>(*vectors).first(n);
   };

@@ -39,7 +39,8 @@ inline Matrix scattered(Index order) {
       Matrix(order, order, std::move(starts), std::move(indices), std::move(values)).view());
 }
 
-/// The files of a folder, and four matrices whose compressed rows take at least ten times the cache.
+/// The files of a folder, a stencil that fits the cache, and four matrices whose compressed rows take at
+/// least ten times the cache.
 inline std::vector<Problem> list_problems(const std::filesystem::path& folder, double cache_bytes) {
   std::vector<Problem> problems;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
@@ -53,6 +54,9 @@ inline std::vector<Problem> list_problems(const std::filesystem::path& folder, d
   }
   std::ranges::sort(problems, {}, &Problem::name);
 
+  problems.push_back({"stencil_28x1", [] {
+                        return tessera::stencil_matrix<double>(std::array<Index, 3>{28, 28, 28}, 1);
+                      }});
   const double entries = 10.2 * std::max(cache_bytes, 16e6) / 12;
   for (const Index unknowns : {1, 3}) {
     const auto side =

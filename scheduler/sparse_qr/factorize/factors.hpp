@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <mutex>
 #include <vector>
 
 #include "qr/codelets.hpp"
@@ -23,6 +25,20 @@ struct NodeFactors {
   }
 };
 
+template <class T>
+class TraversalGraph;
+
+/// The latest traversals of one kind, and their graph once they have been repeated.
+template <class T>
+struct RepeatedTraversal {
+  /// A thread that finds it taken submits its tasks afresh.
+  std::mutex mutex;
+  /// The stop, whether it scales, the columns, and the strides.
+  std::tuple<std::stop_token, bool, Index, Index, Index> shape;
+  int times = 0;
+  std::shared_ptr<TraversalGraph<T>> graph;
+};
+
 /// The factors of all fronts, as data of the runtime. They stay where the tasks that made them left them, and
 /// never change, so any number of graphs may read them at once.
 template <class T>
@@ -32,6 +48,9 @@ struct Factors {
   std::vector<StoredReflector> reflectors;
   std::vector<Index> first_reflector;
   Registered<FactorTables<T>> tables;
+  /// For each Traversal.
+  using Repeated = std::array<RepeatedTraversal<T>, 4>;
+  std::unique_ptr<Repeated> repeated = std::make_unique<Repeated>();
 };
 
 }  // namespace tessera::qr

@@ -13,6 +13,8 @@ constexpr Index columns_per_group = 24;
 /// A traversal with fewer multiply-adds than this is over before the workers have woken.
 constexpr double brief_work = 1e5;
 
+}  // namespace
+
 /// The tasks of one group of columns.
 template <class T>
 class TraversalGraph {
@@ -34,14 +36,24 @@ class TraversalGraph {
     double entries = 0;
     for (const TaskNode& node : schedule_.nodes) entries += size_of(node).entries + size_of(node).cols;
     is_brief_ = entries * static_cast<double>(columns_) < brief_work;
+  }
 
+  void submit() {
     const auto count = static_cast<Index32>(schedule_.nodes.size());
-    for (Index32 k = 0; k < count; ++k) submit_node(goes_up(common.traversal) ? k : count - 1 - k);
+    for (Index32 k = 0; k < count; ++k) submit_node(goes_up(common_.traversal) ? k : count - 1 - k);
     for (Index32 first = 0; first < count; first += ResultRanges::most_nodes)
       submit_collection(first, std::min(first + ResultRanges::most_nodes, count));
   }
 
   void wait() { runtime_.wait(Tile<T>(output_.tiles().front())); }
+
+  /// Runs a graph of its tasks on these matrices, which lie as the first did.
+  void replay(MatrixView<const T> X, MatrixView<T> Y) {
+    if (graph_.size() == 0) graph_ = runtime_.record([&] { submit(); });
+    output_.move_to(Y.data());
+    if (!uses_r(common_.traversal)) input_.move_to(const_cast<T*>(X.data()));
+    graph_.run();
+  }
 
  private:
   detail::Storage borrow(MatrixView<const T> X, detail::Memory memory) const {
@@ -192,7 +204,42 @@ class TraversalGraph {
   detail::Storage input_;
   Vector<T> tiles_;
   std::vector<Vector<const Index32>> stairs_;
+  Graph graph_;
 };
+
+namespace {
+
+/// Returns whether it has run the traversal. A single solve has two or three, which would not repay a graph.
+template <class T>
+bool replay_if_repeated(const Caller& caller, const Factors<T>& factors, const TraversalTask& common,
+                        MatrixView<const T> X, MatrixView<T> Y) {
+  constexpr int least_times = 4;
+  // A graph holds on to a few matrices of this size.
+  constexpr std::size_t spare_copies = 100;
+  const Runtime& runtime = caller.runtime;
+  if (!runtime.machine().replays_graphs() || runtime.is_observed() || Y.cols() > columns_per_group ||
+      Y.cols() == 0 || X.rows() == 0)
+    return false;
+  RepeatedTraversal<T>& repeated = (*factors.repeated)[static_cast<int>(common.traversal)];
+  const std::unique_lock lock(repeated.mutex, std::try_to_lock);
+  if (!lock) return false;
+  // One that throws is dropped.
+  std::shared_ptr<TraversalGraph<T>> graph = std::move(repeated.graph);
+  if (const std::tuple shape(caller.stop, common.scales, Y.cols(), X.stride(), Y.stride());
+      std::exchange(repeated.shape, shape) != shape) {
+    graph = nullptr;
+    repeated.times = 0;
+  }
+  if (graph == nullptr) {
+    repeated.times = std::min(repeated.times + 1, least_times);
+    const auto bytes = sizeof(T) * (X.rows() + Y.rows()) * traversal_stride<T>(common.traversal, Y.cols());
+    if (repeated.times < least_times || spare_copies * bytes > runtime.memory_left()) return false;
+    graph = std::make_shared<TraversalGraph<T>>(caller, factors, common, X, Y);
+  }
+  graph->replay(X, Y);
+  repeated.graph = std::move(graph);
+  return true;
+}
 
 }  // namespace
 
@@ -205,6 +252,7 @@ void traverse_fronts(const Caller& caller, const Factors<T>& factors, Traversal 
         return !node.record->repairs.empty();
       });
   const TraversalTask common{.traversal = traversal, .scales = scales, .rows_for_each = has_spills ? 2 : 1};
+  if (replay_if_repeated(caller, factors, common, X, Y)) return caller.check_stop();
   std::deque<TraversalGraph<T>> running;
   for (Index first = 0; first < Y.cols(); first += columns_per_group) {
     if (static_cast<int>(running.size()) > caller.runtime.machine().planned_threads) {
@@ -213,8 +261,10 @@ void traverse_fronts(const Caller& caller, const Factors<T>& factors, Traversal 
       caller.check_stop();
     }
     const Index count = std::min(columns_per_group, Y.cols() - first);
-    running.emplace_back(caller, factors, common, X.block(0, first, X.rows(), count),
-                         Y.block(0, first, Y.rows(), count));
+    running
+        .emplace_back(caller, factors, common, X.block(0, first, X.rows(), count),
+                      Y.block(0, first, Y.rows(), count))
+        .submit();
   }
   for (TraversalGraph<T>& graph : running) graph.wait();
   caller.check_stop();
