@@ -82,8 +82,9 @@ void tessera::command::add_machine_options(CLI::App& command, RuntimeOptions& ru
 void tessera::command::add_worker_options(CLI::App& command, RuntimeOptions& runtime) {
   add_machine_options(command, runtime);
   command
-      .add_option("--policy", runtime.policy,
-                  "StarPU's: lws, ws, prio, eager, dmda or dmdas; by default the fastest in calibration")
+      .add_option(
+          "--policy", runtime.policy,
+          "direct, or StarPU's lws, ws, prio, eager, dmda or dmdas; by default the fastest in calibration")
       ->type_name("NAME");
   command.add_option("--profile", runtime.profile, "The calibrated costs; by default this machine's")
       ->type_name("FILE");

@@ -73,6 +73,7 @@ tessera_status tessera_operator_summary(const tessera_operator* op, tessera_valu
     values.set("bands", static_cast<double>(found.bands));
     values.set("bands_on_gpus", static_cast<double>(found.bands_on_gpus));
     values.set("calibrated", found.calibrated);
+    values.set("timed_formats", static_cast<double>(found.timed_formats));
     values.set("seconds", found.seconds);
     give(std::move(values), &cleared(summary));
   });

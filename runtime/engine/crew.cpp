@@ -227,7 +227,7 @@ bool Crew::wait_for_signal(Lock& lock, int worker, Spin& linger) {
 }
 
 void Crew::sit(Lock& lock, SharedJob& job, int seat, bool is_helper) {
-  if (unserved_priority_.load(std::memory_order_relaxed) != no_priority) summon(lock);
+  if (!queue_.empty() || unserved_priority_.load(std::memory_order_relaxed) != no_priority) summon(lock);
   lock.unlock();
   Workers::helps_job = !is_helper;
   const SharedJob::Leaving leaving = job.work_in(seat, is_helper);
@@ -308,7 +308,7 @@ void Crew::help_until(const std::function<bool()>& condition, Awaited awaited) {
     if (short_jobs_ == 0 || spin.waited() >= Spin::usual_limit) break;
   }
   --waiters_;
-  if (!condition() && waiters_ == 0) {
+  if (!condition()) {
     for (SharedJob* job : jobs_) {
       if (!job->keeps_first_seat_ || !job->taken_[0]) expect_no_waiter(*job);
     }

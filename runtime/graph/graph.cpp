@@ -118,14 +118,13 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
   }
 
   void check_data() const {
-    for (const Task::Access& access : accesses_) {
-      if (access.datum->engine == engine_.get()) continue;
-      for (const CapturedWork::Submitted& each : work_.tasks) {
-        if (std::ranges::count(each.task->accesses, access.datum, &Task::Access::datum) > 0)
-          each.task->refuse("of this graph uses a tile whose owner or runtime is gone");
-      }
-      throw InputError("this graph's runtime, or data that it uses, are gone");
+    const auto is_gone = [&](const Task::Access& access) { return access.datum->engine != engine_.get(); };
+    if (std::ranges::none_of(accesses_, is_gone)) return;
+    for (const CapturedWork::Submitted& each : work_.tasks) {
+      if (std::ranges::any_of(each.task->accesses, is_gone))
+        each.task->refuse("of this graph uses a tile whose owner or runtime is gone");
     }
+    throw InputError("this graph's runtime, or data that it uses, are gone");
   }
 
   const Engine* engine() const { return engine_.get(); }

@@ -105,7 +105,7 @@ TEST_F(WholeCalibration, GivesEveryCodeletALawAndChoosesThePolicy) {
   EXPECT_THAT(content_of(folder / "page.html"), HasSubstr("qr.apply_reflectors"));
 
   const nlohmann::json race = json("calibrate --only policies");
-  EXPECT_EQ(race["policy_seconds"].size(), 6);
+  EXPECT_EQ(race["policy_seconds"].size(), 7);
   EXPECT_EQ(json("info")["policy"], race["policy"]);
   EXPECT_FALSE(json("calibrate --only policies").contains("policy"));
 }

@@ -201,8 +201,8 @@ TEST_F(CApi, ARecordedGraphIsLaunchedACountOfTimesOrUntilAFlag) {
     tessera_codelet* codelet = nullptr;
     tessera_data* data = nullptr;
   } step{runtime};
-  std::array<int64_t, 2> values{};
-  const tessera_dense mine = tessera_columns(TESSERA_INDEX, 2, 1, values.data());
+  std::array<int64_t, 2> cells{};
+  const tessera_dense mine = tessera_columns(TESSERA_INDEX, 2, 1, cells.data());
   ASSERT_OK(tessera_codelet_create("count", "mw", body, nullptr, &step.codelet));
   ASSERT_OK(tessera_data_create(runtime, &mine, 1, 0, &step.data));
   const auto submit = [](void* user) {
@@ -219,11 +219,11 @@ TEST_F(CApi, ARecordedGraphIsLaunchedACountOfTimesOrUntilAFlag) {
 
   ASSERT_OK(tessera_graph_launch(graph, 3));
   ASSERT_OK(tessera_graph_run(graph));
-  EXPECT_THAT(values, ElementsAre(4, 0));
+  EXPECT_THAT(cells, ElementsAre(4, 0));
   const tessera_tile flag{step.data, 1, 0};
   ASSERT_OK(tessera_graph_launch_until(graph, &flag, 1000));
   tessera_free(step.data);
-  EXPECT_THAT(values, ElementsAre(20, 1));
+  EXPECT_THAT(cells, ElementsAre(20, 1));
   expect_refusal(tessera_graph_launch(graph, 1), "'count' of this graph");
 
   tessera_values* about = nullptr;

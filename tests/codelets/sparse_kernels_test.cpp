@@ -60,8 +60,8 @@ TYPED_TEST(ProductKernels, MatchTheNaiveLoop) {
                                                   needs_packing<T>(vectors, p.X.row_step, p.X.col_step),
                                                   needs_packing<T>(vectors, p.Y.row_step, p.Y.col_step)),
                                  T(NAN));
-          multiply_band<T>({band, operation, p.alpha, p.beta}, List<In<T>>({}), storage.data(), p.X.view(),
-                           p.Y.view(), scratch, set);
+          multiply_band<T>({band, operation, p.alpha, p.beta}, storage.data(), p.X.view(), p.Y.view(),
+                           scratch, set);
           ASSERT_TRUE(p.is_done()) << set.instruction_set << ", operation " << static_cast<int>(operation)
                                    << ", " << vectors << " vectors";
         }
