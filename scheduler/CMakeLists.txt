@@ -7,7 +7,7 @@ target_sources(tessera_scheduler PRIVATE dense_least_squares.cpp)
 tessera_sources(tessera_scheduler dense blas blas_graph checks dense_qr qr_graph qr_plan tiling)
 tessera_sources(tessera_scheduler correlation WITH dense correlation graphs)
 tessera_sources(tessera_scheduler sparse_product
-  banded_matrix local_operator product_graph trial view_product sparse_operator sparse_triangle whole_matrix
+  banded_matrix local_operator product_graph trial view_product wavefront sparse_operator sparse_triangle whole_matrix
   plan/costs plan/measurement plan/plan
   distributed/distributed_operator distributed/row_blocks)
 tessera_sources(tessera_scheduler sparse_qr/factorize factorization factorization_graph inversion_graph traversal_graph)

@@ -41,6 +41,9 @@ tessera_test_program(runtime_tests
   runtime/scope_test.cpp runtime/tasks_test.cpp runtime/tracing_test.cpp runtime/views_test.cpp
   LIBRARIES tessera_runtime PkgConfig::hwloc PkgConfig::OpenBLAS spdlog::spdlog INTERNALS runtime)
 tessera_test_on_workers(runtime runtime_tests)
+# Under StarPU's policies, launches and single tasks compete in its queues.
+add_test(NAME runtime.starpu_policy COMMAND runtime_tests --gtest_filter=RecordedGraph*:Tasks.*)
+set_tests_properties(runtime.starpu_policy PROPERTIES ENVIRONMENT "TESSERA_TEST_THREADS=8;TESSERA_TEST_POLICY=prio")
 add_test(NAME runtime.wrong_programs COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/runtime/wrong_programs_test.py
   ${CMAKE_CXX_COMPILER} -I${PROJECT_SOURCE_DIR}/runtime/include -I${PROJECT_SOURCE_DIR}/matrix/include
   -I${PROJECT_BINARY_DIR}/include)

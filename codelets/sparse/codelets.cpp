@@ -61,7 +61,11 @@ struct Bodies {
   }
 
   static void solve(Substitution substitution, In<std::byte> storage, In<T> tiles, List<InOut<T>> x,
-                    Scratch<T> scratch) {
+                    List<In<T>> /*known*/, Scratch<T> scratch) {
+    if (substitution.rows != substitution.band.rows) {
+      const std::span whole(x[0].data() - substitution.rows.begin, substitution.band.rows.size());
+      return substitute<T>(substitution, storage.data(), tiles.data(), whole, {});
+    }
     if (const auto whole = joined(x, {}))
       return substitute<T>(substitution, storage.data(), tiles.data(), *whole, {});
     const Range rows = substitution.band.rows;
@@ -96,8 +100,12 @@ struct WorkOf {
     return Work::of<T>(slots_of(band) / 2);
   };
   static constexpr auto solve = [](const Substitution& job, In<std::byte> /*storage*/, In<T> tiles,
-                                   List<InOut<T>> x, Scratch<T> /*scratch*/) {
-    return Work::of<T>((slots_of(job.band) + tiles.size() / 2.0) * x[0].cols());
+                                   List<InOut<T>> x, List<In<T>> /*known*/, Scratch<T> /*scratch*/) {
+    const double share = static_cast<double>(job.rows.size()) / std::max<Index>(job.band.rows.size(), 1);
+    const double bytes =
+        share * static_cast<double>(job.band.bytes +
+                                    sizeof(T) * (tiles.size() + 2 * job.band.rows.size() * x[0].cols()));
+    return Work::of<T>(share * (slots_of(job.band) + tiles.size() / 2.0) * x[0].cols(), bytes / sizeof(T));
   };
 };
 

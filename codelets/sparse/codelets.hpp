@@ -35,7 +35,11 @@ struct Codelets {
   Gather<InOut<T>> gather_add;
 
   Codelet<void(Band, In<std::byte> storage, Out<Real<T>> sums)> sum_moduli;
-  Codelet<void(Substitution, In<std::byte> storage, In<T> tiles, List<InOut<T>> x, Scratch<T>)> substitute;
+  /// A task that takes only some rows has their tile first in x, and lists the others that it changes after
+  /// it, or those that it reads in `known`. It needs the tiles to be at home, in one array.
+  Codelet<void(Substitution, In<std::byte> storage, In<T> tiles, List<InOut<T>> x, List<In<T>> known,
+               Scratch<T>)>
+      substitute;
 };
 
 template <class T>

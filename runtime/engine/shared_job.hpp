@@ -22,7 +22,8 @@ class SharedJob : public Task {
   enum class Leaving : std::uint8_t {
     /// All the work has been taken, though others may still be doing theirs.
     exhausted,
-    /// Nothing has been ready for a while. Whoever makes something ready calls Crew::recall.
+    /// Nothing has been ready for a while, or nothing is and other work waits. Whoever makes something ready
+    /// calls Crew::recall.
     stalled,
     /// Other work wants the worker.
     giving_way,

@@ -144,7 +144,7 @@ SharedJob::Leaving Replay::work(int seat, bool may_give_way) {
     if (round >= end) return SharedJob::Leaving::exhausted;
     const bool has_no_more = round + 1 == end && is_taken(seat, round);
     std::optional<Index32> chunk = take(seat, round);
-    if (!chunk && (has_stolen || has_no_more || spin.waited() > patience)) {
+    if (!chunk && (has_stolen || has_no_more || is_leaving || spin.waited() > patience)) {
       chunk = steal(seat, round);
       has_stolen = chunk.has_value();
     }
@@ -156,17 +156,17 @@ SharedJob::Leaving Replay::work(int seat, bool may_give_way) {
         if (launch.is_stalled) crew_.recall(launch);
       }
       if (ends > 0 && (open_ends_ -= ends) == 0) end_round(round);
+      if (has_rival()) return SharedJob::Leaving::giving_way;
       spin.restart();
       is_leaving = false;
     } else if (has_no_more && are_all_taken(round)) {
       return SharedJob::Leaving::exhausted;
     } else if (is_leaving) {
       return SharedJob::Leaving::stalled;
-    } else if (!spin.again()) {
+    } else if (!spin.again() || has_rival()) {
       // It looks once more after saying so, or a chunk that ends meanwhile would recall nobody.
       launch.is_stalled = is_leaving = true;
     }
-    if (has_rival()) return SharedJob::Leaving::giving_way;
   }
 }
 

@@ -3,6 +3,7 @@
 #include "common/views.hpp"
 #include "sparse_product/banded_matrix.hpp"
 #include "sparse_product/plan/plan.hpp"
+#include "sparse_product/shared_solves.hpp"
 
 namespace tessera {
 namespace {
@@ -51,6 +52,7 @@ struct detail::TriangleState {
   bool lower;
   Vector<T> tiles;
   sparse::BandedMatrix<T> rest;
+  std::unique_ptr<sparse::SharedSolves<T>> shared = std::make_unique<sparse::SharedSolves<T>>();
 
   sparse::Substitution substitution(Index x_rows, Operation operation) const {
     if (x_rows != rest.partition().size()) {
@@ -106,8 +108,13 @@ void SparseTriangle<T>::solve(StridedView<T> X, Operation operation) const {
   check_operand(X);
   const sparse::Substitution substitution = state_->substitution(X.rows(), operation);
   std::vector<T> scratch(X.row_step() == 1 ? 0 : X.rows());
-  sparse::substitute<T>(substitution, state_->rest.storage(0).values().data(), state_->tiles.values().data(),
-                        X, scratch);
+  const Vector<std::byte>& storage = state_->rest.storage(0);
+  if (X.row_step() != 1)
+    return sparse::substitute<T>(substitution, storage.values().data(), state_->tiles.values().data(), X,
+                                 scratch);
+  for (Index j = 0; j < X.cols() && X.rows() > 0; ++j)
+    state_->shared->solve(state_->runtime, substitution, storage, state_->tiles,
+                          std::span(&X(0, j), X.rows()));
 }
 
 template <Scalar T>
@@ -123,7 +130,7 @@ void SparseTriangle<T>::submit_solve(TiledRef<T> X, Operation operation) const {
     for (Index i = 0; i < x.rows().tiles(); ++i) column.emplace_back(x.tile(i, j));
     state_->runtime.submit({.brief = state_->rest.brief() && vectors == 1}, sparse::codelets<T>().substitute,
                            substitution, state_->rest.storage(0), state_->tiles, column,
-                           may_be_apart ? x.rows().size() * vectors : 0);
+                           std::span<const Tile<T>>(), may_be_apart ? x.rows().size() * vectors : 0);
   }
 }
 

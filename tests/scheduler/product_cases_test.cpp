@@ -158,6 +158,29 @@ TEST_F(SparseProduct, AGraphHoldsProductsAndSolvesUntilTheMatrixIsUpdated) {
   EXPECT_THAT(in_record([&] { least_squares(runtime, upper, b); }), HasSubstr("inside record"));
 }
 
+TEST_F(SparseProduct, RepeatedTriangularSolvesAreSharedAndKeepTheirBits) {
+  const Matrix mesh = stencil_matrix<double>(std::array<Index, 3>{12, 24, 14}, 2);
+  const DenseMatrix<double> b = random_dense<double>(mesh.rows(), 1);
+  for (const char* name : {"1x1", "2x2", "2x3", "4x8"}) {
+    for (const Triangle side : {Triangle::lower, Triangle::upper}) {
+      const SparseTriangle triangle(runtime, mesh, side, Diagonal::stored, parse_sparse_format(name));
+      std::map<Operation, Values> first;
+      for (int call = 0; call < 24; ++call) {
+        const Operation operation = call % 2 == 0 ? Operation::none : Operation::transpose;
+        Values x = copy_of<double>(b.values());
+        triangle.solve(x, operation);
+        ASSERT_EQ(x, first.try_emplace(operation, x).first->second) << name << ", call " << call;
+      }
+      if (name != std::string("2x2") || runtime.machine().threads == 1 || !runtime.machine().replays_graphs())
+        continue;
+      Recording recording(runtime);
+      Values x(mesh.rows());
+      triangle.solve(x);
+      EXPECT_GT(recording.take().size(), 50);
+    }
+  }
+}
+
 TEST_F(SparseProduct, FormatsAreTimedOnlyForManyProducts) {
   const Matrix given = stencil_matrix<double>(std::array<Index, 2>{30, 30}, 2);
   const ProductOptions many{.expected_products = 1e6, .device = Device::cpu};

@@ -271,6 +271,30 @@ class Tables {
   std::vector<double> losses_;
 };
 
+/// The lower triangles of stencils. A solve that is submitted is one task.
+void race_triangles(tessera::Runtime& runtime) {
+  fmt::print(
+      "\nTriangular solves, in µs:\n\n| Stencil | Format | One worker | All | Times faster "
+      "|\n|---|---|---|---|---|\n");
+  for (const auto& [side, unknowns] : {std::pair<Index, Index>(24, 3), {40, 3}, {48, 1}}) {
+    const Matrix A = tessera::stencil_matrix<double>(std::array{side, side, side}, unknowns);
+    const tessera::SparseTriangle L(runtime, A, tessera::Triangle::lower);
+    tessera::Vector<double> x(runtime, A.rows());
+    const tessera::Graph alone = runtime.record([&] { L.submit_solve(x); });
+    Race race(runtime.machine().threads);
+    for (const bool is_shared : {false, true}) {
+      race.enter_timed(is_shared ? "all" : "one", [&, is_shared] {
+        std::ranges::fill(x.values(), 1);
+        return seconds_of([&] { is_shared ? L.solve(x.values()) : alone.run(); });
+      });
+    }
+    const Times times = race.run(2 * turns);
+    fmt::print("| {}x{} | {} | {} | {} | {:.2f} |\n", side, unknowns, name_of(L.format()),
+               microseconds(times.at("one")), microseconds(times.at("all")),
+               times.at("one") / times.at("all"));
+  }
+}
+
 #ifdef BENCH_WITH_MKL
 /// On meshes of about 20,000 unknowns.
 void race_iterations(tessera::Runtime& runtime) {
@@ -318,6 +342,7 @@ int main(int argc, char** argv) try {
     tables.add(problem);
   }
   tables.print();
+  if (argc == 2 || std::string_view(argv[2]) == "triangles") bench::race_triangles(runtime);
 #ifdef BENCH_WITH_MKL
   if (argc == 2 || std::string_view(argv[2]) == "iterations") bench::race_iterations(runtime);
 #endif

@@ -31,10 +31,10 @@ void substitute_vector(const Substitution& substitution, const std::byte* storag
   const bool downward = substitution.lower != transposed;
   const int side = job.piece.format.block_rows;
   const BlockStrides strides = transposed ? BlockStrides{1, side} : BlockStrides{side, 1};
-  const Index tile_count = divide_up(band.rows.size(), side);
+  const Index first = substitution.rows.begin / side, end = divide_up(substitution.rows.end, side);
 
-  for (Index step = 0; step < tile_count; ++step) {
-    const Index tile = downward ? step : tile_count - 1 - step;
+  for (Index step = 0; step < end - first; ++step) {
+    const Index tile = downward ? first + step : end - 1 - step;
     if (!transposed) kernel(job, tile, tile + 1);
     solve_tile(tiles + tile * side * side, strides, std::min<Index>(side, band.rows.size() - tile * side),
                downward, substitution.operation == Operation::adjoint, x + tile * side);

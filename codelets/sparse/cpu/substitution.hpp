@@ -10,6 +10,8 @@ struct Substitution {
   Band band;
   bool lower = true;
   Operation operation = Operation::none;
+  /// The steps that are taken. They start at a multiple of the tiles' side.
+  Range rows = band.rows;
 };
 
 /// The tiles follow one another, each by rows and padded as blocks are. X is copied to `scratch`, a column

@@ -90,7 +90,8 @@ class TESSERA_EXPORT SparseTriangle {
 
   const SparseFormat& format() const;
 
-  /// X ← op(T)⁻¹ X, on the calling thread.
+  /// X ← op(T)⁻¹ X, done when it returns. Workers share repeated solves where the pattern allows, which
+  /// changes no bit.
   void solve(StridedView<T> X, Operation operation = Operation::none) const;
   /// The same as one task for each column of tiles, with no wait.
   void submit_solve(TiledRef<T> X, Operation operation = Operation::none) const;
