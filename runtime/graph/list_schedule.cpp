@@ -5,6 +5,8 @@
 #include <numeric>
 #include <optional>
 #include <queue>
+#include <tuple>
+#include <utility>
 
 namespace tessera::detail {
 namespace {
@@ -155,8 +157,11 @@ class Simulation {
     for (const Index32 earlier : nodes_[t].predecessors) {
       if (states_[earlier].thread != thread) time = std::max(time, states_[earlier].end + seconds_of_slack);
     }
-    if (time > schedule_.seconds) return void(events_.emplace(time, thread, t));
-    ready_[thread].push(rank_of(t));
+    if (time > schedule_.seconds) {
+      events_.emplace(time, thread, t);
+    } else {
+      ready_[thread].push(rank_of(t));
+    }
   }
 
   std::span<const GraphNode> nodes_;

@@ -155,7 +155,7 @@ SharedJob::Leaving Replay::work(int seat, bool may_give_way) {
         ends += schedule_.chunks[*chunk].has_successors ? 0 : 1;
         if (launch.is_stalled) crew_.recall(launch);
       }
-      if (ends > 0 && (open_ends_ -= ends) == 0) end_round(round);
+      if (ends > 0 && open_ends_.fetch_sub(ends) == ends) end_round(round);
       if (has_rival()) return SharedJob::Leaving::giving_way;
       spin.restart();
       is_leaving = false;
@@ -178,7 +178,7 @@ void Replay::run(Index32 chunk, int seat, Index round) {
   // A large graph is not in the cache. A task's arguments lie after it.
   for (const BoundTask& bound : std::span(in_order_).subspan(first, end - first)) {
     prefetch(bound.task, sizeof(Task) + 128);
-    prefetch(bound.buffers.data(), 1);
+    prefetch(static_cast<const void*>(bound.buffers.data()), 1);
   }
   if (is_timed_) {
     Clock::time_point start = Clock::now();

@@ -1,6 +1,7 @@
 #include "sparse_product/wavefront.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tessera::sparse {
 namespace {

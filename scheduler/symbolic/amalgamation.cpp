@@ -49,19 +49,11 @@ Array<Index32> find_starts(const Host& host, const ColumnTree& tree, const Compr
       supernode_of[tree.order[next]] = s;
   }
   const double nanoseconds = 1.5 * static_cast<double>(pattern.rows.items.size());
-  const std::vector<Interval> ranges = cut_by_totals(pattern.rows.starts, host.parts_for(nanoseconds));
-  Array<Index32> starts(pattern.rows.size());
-  run_loop(
-      host, {"find where the rows start", std::ssize(ranges), nanoseconds},
-      [&](Index k, Slice<Index32> own) {
-        for (Index g = ranges[k].first; g < ranges[k].end; ++g) {
-          Index32 least = max_dimension;
-          for (const Index32 node : pattern.rows[g]) least = std::min(least, supernode_of[node]);
-          own[g] = least;
-        }
-      },
-      Output(starts, ranges));
-  return starts;
+  return tabulate(host, "find where the rows start", pattern.rows.size(), nanoseconds, [&](Index g) {
+    Index32 least = max_dimension;
+    for (const Index32 node : pattern.rows[g]) least = std::min(least, supernode_of[node]);
+    return least;
+  });
 }
 
 /// For each supernode, the highest one of its front, whose entry in `shapes` then describes the front.

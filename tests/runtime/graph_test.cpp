@@ -245,9 +245,9 @@ TEST_F(RecordedGraph, GraphsNestAndTasksAndThreadsMayLaunch) {
   });
   EXPECT_EQ(outer.size(), 4);
   {
-    std::vector<std::jthread> threads;
-    for (int k = 0; k < 3; ++k) {
-      threads.emplace_back([&] {
+    std::array<std::jthread, 3> threads;
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
         for (int round = 0; round < 100; ++round) {
           outer.run();
           inner.launch();

@@ -33,7 +33,7 @@ struct TaskNode {
   Index reflector_entries = 0;
   Index contribution_entries = 0;
   Index scratch_entries = 0;
-  /// The most that it holds at once, apart from scratch space.
+  /// The most that a tiled front holds at once.
   double peak_entries = 0;
   /// The most rows or columns of any of its fronts.
   Index32 largest_side = 0;

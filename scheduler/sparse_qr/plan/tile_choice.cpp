@@ -39,16 +39,12 @@ class Scales {
     return gains ? tile : 0;
   }
 
-  /// Adds the time for which the front keeps its share of the workers to `total`.
-  FrontChoice with_tile(Index f, Index32 tile, double& total) const {
-    if (tile == 0) {
-      total += whole_[f] * std::clamp<double>(shares_[f], 1, options_.workers);
-      return {};
-    }
+  /// With the time for which the front keeps its share of the workers.
+  std::pair<FrontChoice, double> with_tile(Index f, Index32 tile) const {
+    if (tile == 0) return {{}, whole_[f] * std::clamp<double>(shares_[f], 1, options_.workers)};
     const Grouping grouping =
         best_grouping<T>(shape_of(all_, all_.fronts[f], options_), tile, workers_of(f), costs_);
-    total += grouping.seconds * workers_of(f);
-    return {.tile = tile, .tiles_per_task = grouping.tiles_per_task};
+    return {{.tile = tile, .tiles_per_task = grouping.tiles_per_task}, grouping.seconds * workers_of(f)};
   }
 
  private:
@@ -110,11 +106,10 @@ TileChoice choose_tiles(const Fronts& all, std::span<const Work> work, const Sch
   double reference_total = 0, tuned_total = 0;
   for (Index f = 0; f < std::ssize(choices); ++f) {
     double seconds = 0;
-    choices[f] = here.with_tile(f, reference.best_tile_of(f), seconds);
+    std::tie(choices[f], seconds) = here.with_tile(f, reference.best_tile_of(f));
     reference_total += seconds;
     if (const Index32 tile = may_tune ? here.best_tile_of(f) : choices[f].tile; tile != choices[f].tile) {
-      double tuned_seconds = 0;
-      const FrontChoice tuned = here.with_tile(f, tile, tuned_seconds);
+      const auto [tuned, tuned_seconds] = here.with_tile(f, tile);
       if (tuned_seconds < seconds) changes.emplace_back(f, tuned);
       seconds = std::min(seconds, tuned_seconds);
     }
