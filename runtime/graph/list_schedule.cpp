@@ -25,7 +25,8 @@ class Simulation {
         longest_fusion_(longest_fusion),
         states_(nodes.size()),
         ready_(threads),
-        running_(threads, -1) {
+        running_(threads, -1),
+        coming_(threads) {
     schedule_.lists.resize(threads);
     // One thread keeps to the order of submission, which tends to suit the cache.
     for (auto t = std::ssize(nodes) - 1; t >= 0 && threads > 1; --t) {
@@ -52,6 +53,7 @@ class Simulation {
       schedule_.seconds = time;
       if (task >= 0) {
         ready_[thread].push(rank_of(task));
+        --coming_[thread];
       } else {
         end_chunk(thread);
       }
@@ -99,7 +101,7 @@ class Simulation {
   void start_idle_threads() {
     for (const bool steals : {false, true}) {
       for (int thread = 0; thread < std::ssize(ready_); ++thread) {
-        if (running_[thread] >= 0 || (!steals && ready_[thread].empty())) continue;
+        if (running_[thread] >= 0 || (ready_[thread].empty() && (!steals || coming_[thread] > 0))) continue;
         Ready* const source = source_for(thread);
         if (source == nullptr) return;
         start_chunk(thread, *source);
@@ -159,6 +161,7 @@ class Simulation {
     }
     if (time > schedule_.seconds) {
       events_.emplace(time, thread, t);
+      ++coming_[thread];
     } else {
       ready_[thread].push(rank_of(t));
     }
@@ -171,6 +174,8 @@ class Simulation {
   std::vector<Ready> ready_;
   /// Each thread's chunk, or -1.
   std::vector<Index32> running_;
+  /// The tasks that are about to reach each thread. It steals none meanwhile.
+  std::vector<Index32> coming_;
   /// At that time a task reaches a thread, or with -1 the thread's chunk ends.
   using Event = std::tuple<double, int, Index32>;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;

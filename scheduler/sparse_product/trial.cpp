@@ -11,7 +11,8 @@ template <class T>
 std::size_t fastest_of(Runtime& runtime, std::span<const std::unique_ptr<BandedMatrix<T>>> forms, Index cols,
                        const ProductOptions& options) {
   // They take turns, so that a slow spell falls on all. The first products of a turn fill the caches.
-  constexpr int turns = 4, products_each = 6, cold = 2;
+  constexpr int turns = 4, least_products = 6, cold = 2;
+  constexpr double long_turn = 1e-3, share_of_products = 1e-3;
   constexpr double clear_gain = 1.03;
   const Phase phase("time the formats");
   const Index rows = forms[0]->partition().size(),
@@ -23,12 +24,17 @@ std::size_t fastest_of(Runtime& runtime, std::span<const std::unique_ptr<BandedM
   std::vector<std::vector<double>> seconds(forms.size());
   for (int turn = 0; turn < turns; ++turn) {
     for (std::size_t k = 0; k < forms.size(); ++k) {
-      for (int product = 0; product < products_each; ++product) {
+      double spent = 0;
+      for (int product = 0; product < least_products ||
+                            (spent < long_turn && product < share_of_products * options.expected_products);
+           ++product) {
         Stopwatch stopwatch;
         products[k].run(runtime, *forms[k], options.operation, 1,
                         StridedView<const T>::row_major(x.data(), inputs, vectors), 0,
                         StridedView<T>::row_major(y.data(), outputs, vectors));
-        if (product >= cold) seconds[k].push_back(stopwatch.lap());
+        const double lap = stopwatch.lap();
+        spent += lap;
+        if (product >= cold) seconds[k].push_back(lap);
       }
     }
   }

@@ -210,7 +210,7 @@ bool choose_for_gpus(const PlanRequest& request, const Planner& planner, double 
   return true;
 }
 
-/// How many of the first candidates are to be timed. Each costs a conversion and two dozen products.
+/// How many of the first candidates are to be timed. Each costs a conversion and at least two dozen products.
 std::size_t count_leaders(const PlanRequest& request, const Planner& planner,
                           std::span<const FormatEstimate> candidates) {
   constexpr double many_products = 10'000, within = 2;
