@@ -309,7 +309,8 @@ TEST_F(RecordedGraph, ALongLaunchLetsOtherTasksRunAndOtherWaitsEnd) {
 }
 
 TEST_F(RecordedGraph, ItsReadyTasksRunByPriority) {
-  if (runtime.machine().threads > 1) GTEST_SKIP() << "it takes one worker";
+  if (runtime.machine().threads > 1 || !runtime.machine().replays_graphs())
+    GTEST_SKIP() << "it takes one worker, which sees the whole graph at once";
   std::vector<int> order;
   const Codelet note("note", [&](int priority) { order.push_back(priority); });
   const Graph graph = runtime.record([&] {

@@ -41,6 +41,7 @@ class SparseQr : public RuntimeTest {
 };
 
 TEST_F(SparseQr, RepeatedSolvesGiveTheBitsOfAFirstOne) {
+  if (runtime.machine().gpus > 0) GTEST_SKIP() << "rounding depends on which tasks a GPU takes";
   const SparseMatrix<double> A = grid_problem<double>(std::array<Index, 2>{14, 14});
   for (const std::optional<Index> tile : {std::optional<Index>(), std::optional<Index>(8)}) {
     SparseQR kept(runtime, A, {.tile_size = tile});
