@@ -161,8 +161,8 @@ tessera_status tessera_record(tessera_runtime* runtime, tessera_status (*submit)
     tessera_graph*& place = cleared(graph);
     if (submit == nullptr) throw InputError("the function that submits is null");
     const std::shared_ptr<Runtime> running = runtime_of(runtime);
-    Graph made = running->record([&] { submitted = submit(user); });
-    if (submitted == TESSERA_OK) create<Recorded>(place, running, std::move(made));
+    Graph kept = running->record([&] { submitted = submit(user); });
+    if (submitted == TESSERA_OK) create<Recorded>(place, running, std::move(kept));
   });
   return submitted != TESSERA_OK ? submitted : recorded;
 }
