@@ -71,7 +71,7 @@ std::string escaped_for_graphviz(std::string_view text) {
 class GraphState : public std::enable_shared_from_this<GraphState> {
  public:
   GraphState(Runtime& owner, std::shared_ptr<Engine> engine, CapturedWork work)
-      : runtime(owner),
+      : runtime_(owner),
         engine_(std::move(engine)),
         work_(std::move(work)),
         nodes_(link_tasks(work_)),
@@ -94,37 +94,19 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
     token_.release();
   }
 
-  enum class Caller : std::uint8_t { may_wait, waits };
-
-  void launch(Replay::Request request, Caller caller) {
+  void launch(Replay::Request request) {
     if (request.rounds < 0)
       throw InputError(fmt::format("a graph cannot be launched {} times", request.rounds));
     ProcessClaim::refuse_if_inherited();
     check_data();
-    if (request.rounds == 0 || (nodes_.empty() && work_.claims.empty())) return;
-    if (!replay_ || Capture::current() != nullptr || engine_->observer().is_watched()) {
-      for (Index round = 0; round < request.rounds && !should_stop(request.flag); ++round) {
-        const bool is_stopped = Scope::stop_requested();
-        submit_one_by_one();
-        if (is_stopped && engine_->machine().ranks == 1) break;
-      }
-      return;
-    }
-    auto job = std::make_unique<Launch>(shared_from_this(), std::move(request));
-    const auto submit = [&] { engine_->submit(std::move(job), {.priority = priority_}); };
-    if ((caller == Caller::waits || is_brief_) && !Workers::inside_task())
-      return engine_->crew().follow(*job, submit);
-    submit();
+    start(std::move(request), Caller::may_wait);
   }
 
-  void check_data() const {
-    const auto is_gone = [&](const Task::Access& access) { return access.datum->engine != engine_.get(); };
-    if (std::ranges::none_of(accesses_, is_gone)) return;
-    for (const CapturedWork::Submitted& each : work_.tasks) {
-      if (std::ranges::any_of(each.task->accesses, is_gone))
-        each.task->refuse("of this graph uses a tile whose owner or runtime is gone");
-    }
-    throw InputError("this graph's runtime, or data that it uses, are gone");
+  void run() {
+    check_data();
+    const CallScope scope(runtime_);
+    start({1}, Caller::waits);
+    scope.wait();
   }
 
   const Engine* engine() const { return engine_.get(); }
@@ -141,8 +123,6 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
     }
     return text;
   }
-
-  Runtime& runtime;
 
  private:
   /// To other tasks, a launch is one task with all the graph's data.
@@ -174,17 +154,46 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
     Replay::Request request_;
   };
 
+  enum class Caller : std::uint8_t { may_wait, waits };
+
+  void start(Replay::Request request, Caller caller) {
+    if (request.rounds == 0 || (nodes_.empty() && work_.claims.empty())) return;
+    if (!replay_ || Capture::current() != nullptr || engine_->observer().is_watched()) {
+      for (Index round = 0; round < request.rounds && !should_stop(request.flag); ++round) {
+        const bool is_stopped = Scope::stop_requested();
+        submit_one_by_one();
+        if (is_stopped && engine_->machine().ranks == 1) break;
+      }
+      return;
+    }
+    auto job = std::make_unique<Launch>(shared_from_this(), std::move(request));
+    const auto submit = [&] { engine_->submit(std::move(job), {.priority = priority_}); };
+    if ((caller == Caller::waits || is_brief_) && !Workers::inside_task())
+      return engine_->crew().follow(*job, submit);
+    submit();
+  }
+
+  void check_data() const {
+    const auto is_gone = [&](const Task::Access& access) { return access.datum->engine != engine_.get(); };
+    if (std::ranges::none_of(accesses_, is_gone)) return;
+    for (const CapturedWork::Submitted& each : work_.tasks) {
+      if (std::ranges::any_of(each.task->accesses, is_gone))
+        each.task->refuse("of this graph uses a tile whose owner or runtime is gone");
+    }
+    throw InputError("this graph's runtime, or data that it uses, are gone");
+  }
+
   bool should_stop(const StopFlag& flag) {
     if (flag.datum == nullptr) return false;
     engine_->wait_for_values({&flag.datum, 1}, Fetch::yes);
-    return engine_->failures().is_invalid(*flag.datum) || flag.is_set(flag.datum->home.data);
+    return ends_launch(flag, engine_->failures());
   }
 
   void submit_one_by_one() {
     auto claim = work_.claims.begin();
     for (std::size_t t = 0; t <= work_.tasks.size(); ++t) {
       for (; claim != work_.claims.end() && claim->position == t; ++claim)
-        runtime.claim(claim->data, claim->may_change);
+        runtime_.claim(claim->data, claim->may_change);
       if (t == work_.tasks.size()) break;
       const CapturedWork::Submitted& each = work_.tasks[t];
       std::optional<OnThisRank> alone;
@@ -195,6 +204,7 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
     }
   }
 
+  Runtime& runtime_;
   std::shared_ptr<Engine> engine_;
   CapturedWork work_;
   std::vector<GraphNode> nodes_;
@@ -230,7 +240,7 @@ Graph::~Graph() {
 }
 
 void Graph::launch(Index times) const {
-  if (state_ != nullptr) state_->launch({times}, detail::GraphState::Caller::may_wait);
+  if (state_ != nullptr) state_->launch({times});
 }
 
 void Graph::launch_until(std::span<const detail::DatumPointer> flag, bool (*is_set)(const void*),
@@ -242,15 +252,11 @@ void Graph::launch_until(std::span<const detail::DatumPointer> flag, bool (*is_s
     throw InputError("the flag of a launch must be one tile, with an entry, whose owner is alive");
   if (flag[0]->home_node != STARPU_MAIN_RAM || (flag[0]->sharing && !flag[0]->sharing->whole))
     throw InputError("the flag of a launch must have its own memory on the host, and on every rank");
-  state_->launch({limit, {flag[0], is_set}}, detail::GraphState::Caller::may_wait);
+  state_->launch({limit, {flag[0], is_set}});
 }
 
 void Graph::run() const {
-  if (state_ == nullptr) return;
-  state_->check_data();
-  const detail::CallScope scope(state_->runtime);
-  state_->launch({1}, detail::GraphState::Caller::waits);
-  scope.wait();
+  if (state_ != nullptr) state_->run();
 }
 
 Index Graph::size() const {

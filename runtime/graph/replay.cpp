@@ -33,6 +33,10 @@ std::vector<double> evened_out(std::span<const BoundTask> tasks, std::vector<dou
 
 }  // namespace
 
+bool ends_launch(const StopFlag& flag, Failures& failures) {
+  return flag.datum != nullptr && (failures.is_invalid(*flag.datum) || flag.is_set(flag.datum->home.data));
+}
+
 Replay::Replay(Engine& engine, std::span<const CapturedWork::Submitted> tasks,
                std::span<const GraphNode> nodes)
     : crew_(engine.crew()),
@@ -78,18 +82,13 @@ void Replay::plan(std::vector<double> seconds) {
   round_ = 0;
 }
 
-bool Replay::should_stop() const {
-  const Datum* const flag = flag_->datum.get();
-  return flag != nullptr && (failures_.is_invalid(*flag) || flag_->is_set(flag->home.data));
-}
-
 SharedJob::Demand Replay::begin(SharedJob& launch, const Request& request) {
   // Beyond this, the workers' waking is lost in the whole.
   constexpr double longest_short_job = 2e-3;
   launch_ = &launch;
   flag_ = &request.flag;
   is_timed_ = rounds_to_time_ > 0;
-  is_abandoned_ = should_stop();
+  is_abandoned_ = ends_launch(*flag_, failures_);
   first_round_ = round_.load(std::memory_order_relaxed);
   const Index most = is_timed_ ? rounds_to_time_ : std::numeric_limits<Index32>::max();
   const Index rounds = is_abandoned_ ? 0 : std::min(request.rounds, most);
@@ -202,7 +201,7 @@ void Replay::end_round(Index round) {
                                             far * seconds < schedule_.seconds);
   if (is_surprising) rounds_to_time_ = later_timed_rounds;
   // Once a whole round has been cancelled, another would change nothing.
-  is_abandoned_ = should_stop() || std::exchange(was_stopped_, launch_->scope->is_stopped());
+  is_abandoned_ = ends_launch(*flag_, failures_) || std::exchange(was_stopped_, launch_->scope->is_stopped());
   if (is_abandoned_ || is_surprising) end_round_.store(round + 1, std::memory_order_relaxed);
   open_ends_.store(last_chunks_, std::memory_order_relaxed);
   round_ = round + 1;

@@ -6,6 +6,9 @@
 
 namespace tessera::detail {
 
+/// Whether there is a flag, and it is set or invalid. Its value has to be at home.
+bool ends_launch(const StopFlag& flag, Failures& failures);
+
 /// Runs captured tasks on the threads of a Crew, for one launch at a time. The first plan goes by the cost
 /// laws. The first rounds are timed for a better one, and so are later rounds once their length has changed.
 class Replay {
@@ -33,7 +36,6 @@ class Replay {
   };
 
   void plan(std::vector<double> seconds);
-  bool should_stop() const;
   /// The next chunk of a list, if it is ready in that round and no other thread takes it first.
   std::optional<Index32> take(int list, Index round);
   std::optional<Index32> steal(int seat, Index round);
