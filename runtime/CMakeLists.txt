@@ -23,10 +23,10 @@ if(TESSERA_SANITIZE)
 endif()
 
 if(TESSERA_CUDA)
-  tessera_sources(tessera_runtime machine WITH engine device_cuda)
+  tessera_sources(tessera_runtime gpu WITH engine cuda_graph devices faults staging streams)
   target_link_libraries(tessera_runtime PRIVATE CUDA::cudart CUDA::cublas CUDA::cusolver)
 else()
-  tessera_sources(tessera_runtime machine WITH engine device_absent)
+  tessera_sources(tessera_runtime gpu WITH engine absent)
 endif()
 
 if(TESSERA_MPI)

@@ -77,6 +77,10 @@ void tessera::command::add_machine_options(CLI::App& command, RuntimeOptions& ru
       .add_option("--gpu-memory", runtime.gpu_memory_limit,
                   "The most to take of each GPU's memory, as in 8GB")
       ->transform(CLI::AsSizeValue(true));
+  command
+      .add_option("--gpu-streams", runtime.gpu_streams,
+                  "Tasks that each GPU may run at once; with 1, a fault names its task")
+      ->capture_default_str();
 }
 
 void tessera::command::add_worker_options(CLI::App& command, RuntimeOptions& runtime) {

@@ -79,6 +79,7 @@ tessera_status tessera_runtime_create(const tessera_values* options, tessera_run
     read("gpus", asked.gpus);
     read("gpu_ids", asked.gpu_ids);
     read("gpu_memory_limit", asked.gpu_memory_limit);
+    read("gpu_streams", asked.gpu_streams);
     read("memory_limit", asked.memory_limit);
     read("policy", asked.policy);
     read("profile", asked.profile);

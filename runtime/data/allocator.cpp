@@ -12,7 +12,7 @@ std::shared_ptr<std::byte> Allocator::allocate(std::size_t bytes) const {
     const std::size_t slack =
         std::max(Runtime::slack_bytes_per_worker * workers, pool.bytes_in_use() / slack_divisor);
     const bool is_near_limit = bytes + slacks_from_limit * slack > pool.bytes_left();
-    if (!data.wait_for_released(is_near_limit ? 0 : slack)) break;
+    if (!data.wait_for_released(is_near_limit ? 0 : slack + data.released_on_gpus())) break;
   }
   if (const std::shared_ptr<Recorder> guarding = observer.recorder()) return guarding->allocate(pool, bytes);
   return may_wait ? scratch.allocate_beside(pool, bytes) : pool.allocate(bytes);

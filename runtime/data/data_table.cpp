@@ -20,6 +20,7 @@ void DataTable::remove(std::span<const DatumPointer> data) {
   if (Workers::inside_task()) return release(data);
   const TracedWait waiting("wait for tasks",
                            Tracer::is_recording() && !std::ranges::all_of(data, &Datum::idle));
+  if (data.front()->owner == nullptr) want_home(data);
   for (const DatumPointer& datum : data) {
     wait_until_idle(*datum);
     if (datum->owner == nullptr) transfers_.fetch(*datum);
@@ -32,7 +33,10 @@ void DataTable::release(std::span<const DatumPointer> data) {
   for (const DatumPointer& datum : data) {
     if (!datum->registered) continue;
     datum->engine = nullptr;
+    datum->is_released.store(true, std::memory_order_relaxed);
     released_bytes_ += datum->home.bytes();
+    datum->is_released_on_gpu = datum->may_be_remote && !datum->is_used_on_host;
+    if (datum->is_released_on_gpu) released_on_gpus_ += datum->home.bytes();
     let_go(*datum);
   }
 }
@@ -86,6 +90,7 @@ void DataTable::collect_released() {
   std::size_t bytes = 0;
   while (ready != nullptr) {
     bytes += ready->home.bytes();
+    if (ready->is_released_on_gpu) released_on_gpus_ -= ready->home.bytes();
     unregister(*std::exchange(ready, ready->next_released));
   }
   const std::lock_guard lock(released_mutex_);
@@ -99,6 +104,19 @@ void DataTable::fetch_idle(const ScopeState* scope) {
   for (const DatumPointer& datum : registered_) {
     if (!datum->read_only && datum->idle() && (scope == nullptr || datum->last_scope == scope))
       transfers_.fetch(*datum);
+  }
+}
+
+void DataTable::want_home(std::span<const DatumPointer> data) {
+  for (const DatumPointer& datum : data) {
+    if (datum->may_be_remote && !datum->read_only) datum->is_wanted_home = true;
+  }
+}
+
+void DataTable::want_home(const ScopeState* scope) {
+  const std::lock_guard lock(list_mutex_);
+  for (const DatumPointer& datum : registered_) {
+    if (scope == nullptr || datum->last_scope == scope) want_home({&datum, 1});
   }
 }
 

@@ -24,6 +24,8 @@ class DataTable {
   /// Unless at most `bytes` of released data are left, blocks until that holds or collecting would leave
   /// well under it. Returns whether it blocked.
   bool wait_for_released(std::size_t bytes);
+  /// The part of the released data that only GPUs have used, whose host memory may never be touched.
+  std::size_t released_on_gpus() const { return released_on_gpus_; }
   /// These two are for a runtime that has stopped.
   std::vector<DatumPointer> all() const { return {registered_.begin(), registered_.end()}; }
   void clear();
@@ -33,6 +35,9 @@ class DataTable {
   void wait_until_idle(Datum& datum);
   /// Fetches the writable data that no task is using: those that a scope used last, or all if it is null.
   void fetch_idle(const ScopeState* scope);
+  /// Before a wait that will fetch them: each starts for home as soon as its last task ends.
+  static void want_home(std::span<const DatumPointer> data);
+  void want_home(const ScopeState* scope);
 
  private:
   void unregister(Datum& datum);
@@ -49,6 +54,7 @@ class DataTable {
   Datum* collectable_ = nullptr;
   std::atomic<bool> any_collectable_ = false;
   std::atomic<std::size_t> released_bytes_ = 0;
+  std::atomic<std::size_t> released_on_gpus_ = 0;
   /// The part of those whose tasks have run.
   std::size_t collectable_bytes_ = 0;
   /// For each thread that waits, the released bytes with unfinished tasks at which it wakes.

@@ -69,6 +69,12 @@ struct Datum {
   std::atomic<std::uint64_t> users = 1;
   /// Its only valid copy may be on another memory node than its home.
   std::atomic<bool> may_be_remote = false;
+  /// A task that a CPU may run has used it.
+  std::atomic<bool> is_used_on_host = false;
+  /// A wait wants its values, so they start for home as soon as its last task ends.
+  std::atomic<bool> is_wanted_home = false;
+  std::atomic<bool> is_released = false;
+  bool is_released_on_gpu = false;
   /// Whether it has a failure, which only Failures may touch.
   std::atomic<bool> is_invalid = false;
   std::shared_ptr<Failure> failure;

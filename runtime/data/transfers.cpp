@@ -1,17 +1,15 @@
 #include "data/transfers.hpp"
 
-#include "machine/device.hpp"
+#include "gpu/device.hpp"
 
 namespace tessera::detail {
 
 void Transfers::with_workers_awake(const std::function<void()>& transfer) {
-  std::optional<device::CallersDevice> restored_afterwards;
-  if (machine_.gpus > 0) restored_afterwards.emplace();
   {
     const auto lock = activity_.lock_submission();
     activity_.begin();
   }
-  transfer();
+  device::keeping_callers_device(machine_, transfer);
   activity_.end();
 }
 
@@ -27,7 +25,12 @@ void Transfers::move(Datum& datum, int node, starpu_data_access_mode mode) {
   if (node != datum.home_node && !datum.read_only) datum.may_be_remote = true;
 }
 
+void Transfers::start_fetch(const Datum& datum) {
+  starpu_data_prefetch_on_node(datum.handle, datum.home_node, 1);
+}
+
 void Transfers::fetch(Datum& datum) {
+  datum.is_wanted_home.store(false, std::memory_order_relaxed);
   if (datum.engine == nullptr || !datum.may_be_remote) return;
   if (!datum.read_only) {
     if (datum.may_be_remote.exchange(false)) move(datum, datum.home_node);
@@ -39,8 +42,7 @@ void Transfers::fetch(Datum& datum) {
 }
 
 void Transfers::copy_to_gpu(Datum& datum, int gpu) {
-  if (datum.home.bytes() <= machine_.largest_gpu_task())
-    move(datum, static_cast<int>(starpu_worker_get_memory_node(gpu)), STARPU_R);
+  if (datum.home.bytes() <= machine_.largest_gpu_task()) move(datum, node_of_gpu(gpu), STARPU_R);
 }
 
 void Transfers::unregister(Datum& datum) {
@@ -57,7 +59,11 @@ int Transfers::node_holding(const void* address) const {
   const auto gpu = std::ranges::find(machine_.devices, *id, &Gpu::id);
   if (gpu == machine_.devices.end())
     throw InputError(fmt::format("this memory is on GPU {}, which the runtime does not use", *id));
-  return static_cast<int>(starpu_worker_get_memory_node(gpu - machine_.devices.begin()));
+  return node_of_gpu(static_cast<int>(gpu - machine_.devices.begin()));
+}
+
+int Transfers::node_of_gpu(int gpu) const {
+  return static_cast<int>(starpu_worker_get_memory_node(machine_.first_worker_of(gpu)));
 }
 
 void Transfers::check_gpu(int gpu) const {

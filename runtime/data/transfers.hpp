@@ -15,6 +15,9 @@ class Transfers {
   void move(Datum& datum, int node, starpu_data_access_mode mode = STARPU_RW);
   /// Makes the copy on its home node valid. Unless it is read-only, the caller may then change that.
   void fetch(Datum& datum);
+  /// The one call that does not wait. It starts what `fetch` will finish. The datum must stay in use
+  /// meanwhile.
+  static void start_fetch(const Datum& datum);
   void copy_to_gpu(Datum& datum, int gpu);
   /// Takes it from StarPU, with no copy.
   void unregister(Datum& datum);
@@ -25,6 +28,7 @@ class Transfers {
   void check_gpu(int gpu) const;
 
  private:
+  int node_of_gpu(int gpu) const;
   /// Workers drive the transfers, so they must be awake during `transfer`.
   void with_workers_awake(const std::function<void()>& transfer);
 

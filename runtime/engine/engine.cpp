@@ -4,8 +4,8 @@
 
 #include "engine/log.hpp"
 #include "engine/scope_state.hpp"
+#include "gpu/device.hpp"
 #include "graph/capture.hpp"
-#include "machine/device.hpp"
 #include "mpi/agreement.hpp"
 #include "starpu/tile_interface.hpp"
 
@@ -125,6 +125,7 @@ void Engine::wait_for_every_task() {
   check_may_wait();
   const TracedWait waiting = activity_.trace_wait();
   if (exchange() != nullptr) exchange_->write_back_all();
+  if (machine_.gpus > 0) data_.want_home(nullptr);
   activity_.wait_until([&] { return activity_.is_idle(); });
   data_.collect_released();
   fetch_idle_data(nullptr);
@@ -147,6 +148,7 @@ void Engine::wait_for_values(std::span<const DatumPointer> data, Fetch fetch) {
   const TracedWait waiting = activity_.trace_wait();
   check_own(data, "wait for");
   if (exchange() != nullptr && fetch == Fetch::yes) exchange_->write_back(data);
+  if (machine_.gpus > 0 && fetch == Fetch::yes) DataTable::want_home(data);
   for (const DatumPointer& datum : data) {
     data_.wait_until_idle(*datum);
     if (fetch == Fetch::yes) transfers_.fetch(*datum);
@@ -186,6 +188,7 @@ void Engine::fetch(const ScopeState& scope) {
   check_may_wait();
   // Ranks gather their results together.
   if (exchange() != nullptr) return wait_for_every_task();
+  if (machine_.gpus > 0) data_.want_home(&scope);
   wait_for_tasks(scope);
   fetch_idle_data(&scope);
 }

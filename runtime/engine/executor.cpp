@@ -4,7 +4,7 @@
 
 #include "engine/dependencies.hpp"
 #include "engine/scope_state.hpp"
-#include "machine/device.hpp"
+#include "gpu/device.hpp"
 
 namespace tessera::detail {
 
@@ -36,9 +36,9 @@ void Executor::run_body(Task& task, Site site) {
   }
   Recorder* const recorder = task.observation != nullptr ? task.observation->recorder.get() : nullptr;
   if (site.device == Device::cuda) {
-    CudaContext cuda = device::begin_task(task.name());
-    task.run({in_order, task.windows, cuda.allocate(task.scratch_bytes).get(), &cuda});
-    device::check_launches(cuda);
+    device::run_task(task.name(), [&](CudaContext& cuda) {
+      task.run({in_order, task.windows, cuda.allocate(task.scratch_bytes).get(), &cuda});
+    });
   } else if (recorder != nullptr && recorder->options().guards) {
     task.run({in_order, task.windows, recorder->allocate(memory_.pool, task.scratch_bytes).get()});
   } else if (task.scratch_bytes > 0 && site.scratch == nullptr) {
@@ -115,6 +115,15 @@ void Executor::finish(std::unique_ptr<Task> task) {
   // A thread that waits for one of these data wakes only after the task has stopped counting, so that it
   // finds the runtime idle and puts it to rest.
   bool watched = false;
+  if (machine_.gpus > 0 && machine_.ranks == 1) {
+    for (const Task::Access& access : accesses) {
+      Datum& datum = *access.datum;
+      // The other user is its owner.
+      if (datum.is_wanted_home && !datum.is_released && datum.users % Datum::watcher == 2 &&
+          datum.is_wanted_home.exchange(false))
+        Transfers::start_fetch(datum);
+    }
+  }
   for (const Task::Access& access : accesses) watched = memory_.data.let_go(*access.datum) || watched;
   const bool ends_scope = scope->parent != nullptr && --scope->unfinished_tasks == 0;
   activity_.end(weight);

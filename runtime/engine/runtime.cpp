@@ -4,6 +4,7 @@
 #include "engine/scope_state.hpp"
 #include "graph/capture.hpp"
 #include "machine/limits.hpp"
+#include "starpu/tile_interface.hpp"
 
 namespace tessera {
 
@@ -27,7 +28,8 @@ std::string Machine::workers_in_words() const {
   std::string words;
   for (const WorkerKind kind : kinds())
     words +=
-        fmt::format("{}{} {}", words.empty() ? "" : ", ", std::ranges::count(workers, kind), name_of(kind));
+        fmt::format("{}{} {}", words.empty() ? "" : ", ",
+                    kind.device == Device::cuda ? gpus : std::ranges::count(workers, kind), name_of(kind));
   return words;
 }
 
@@ -77,7 +79,9 @@ int Runtime::ranks() const {
 }
 
 Traffic Runtime::traffic() const {
-  return engine_->exchange() != nullptr ? engine_->exchange()->traffic() : Traffic();
+  Traffic traffic = engine_->exchange() != nullptr ? engine_->exchange()->traffic() : Traffic();
+  detail::add_gpu_traffic(traffic);
+  return traffic;
 }
 
 void Runtime::broadcast_bytes(std::span<std::byte> bytes, int root) {

@@ -17,8 +17,10 @@ bool is_ready_at_home(const Task& task) {
 /// A recording or a calibration may send every task to one kind of worker, but not a task that asks for a
 /// CPU.
 TaskPlacement placement_of(const Task& task, const TaskOptions& options) {
-  TaskPlacement placement{options.device, options.gpu};
+  TaskPlacement placement{options.device, options.gpu, task.needs_first_stream};
   if (task.observation == nullptr) return placement;
+  // Others on its device would lengthen the time that a law is fitted to.
+  if (task.observation->learner != nullptr) placement.on_first_stream = true;
   if (task.observation->device && options.device != Device::cpu) placement.device = task.observation->device;
   return placement;
 }
@@ -68,6 +70,9 @@ void Submitter::submit(std::unique_ptr<Task> task, const TaskOptions& options) {
   starpu_task* const description = describer_.place(*task, placement_of(*task, options));
   if (machine_.ranks == 1) Dependencies::enter(*task, description);
   for (const Task::Access& access : task->accesses) use(*access.datum, task->scope.get());
+  if (machine_.memory_nodes > 1 && !TaskDescriber::is_for_gpus_only(description)) {
+    for (const Task::Access& access : task->accesses) access.datum->is_used_on_host = true;
+  }
   if (task->scope->parent != nullptr) ++task->scope->unfinished_tasks;
   activity_.begin(*task);
   Task& submitted = *task.release();

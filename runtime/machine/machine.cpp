@@ -8,14 +8,14 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "machine/device.hpp"
+#include "gpu/device.hpp"
 #include "memory/address_space.hpp"
 #include "mpi/job.hpp"
 
 namespace tessera::detail {
 namespace {
 
-/// StarPU numbers the GPUs' workers first, and gives the workers their processors in that order.
+/// StarPU numbers the GPUs' workers first, and gives their threads the first processors.
 std::vector<WorkerKind> kinds_of_workers(const Machine& machine, const Allowance& allowance,
                                          std::vector<int> cores) {
   if (cores.empty()) {
@@ -28,7 +28,7 @@ std::vector<WorkerKind> kinds_of_workers(const Machine& machine, const Allowance
     throw InputError(fmt::format("core_kinds needs a number from 0 to {} for each of the {} CPU workers",
                                  WorkerKind::most_cores - 1, machine.threads));
   }
-  std::vector<WorkerKind> kinds(machine.gpus, {Device::cuda});
+  std::vector<WorkerKind> kinds(machine.first_worker_of(machine.gpus), {Device::cuda});
   for (const int core : cores) kinds.push_back({Device::cpu, core});
   return kinds;
 }
@@ -73,6 +73,9 @@ std::vector<Gpu> choose_gpus(const RuntimeOptions& options, spdlog::logger& log)
         "a reproducible run uses no GPU, since the bits of a result would depend on where tasks ran");
   if (options.gpu_memory_limit.value_or(least_gpu_memory) < least_gpu_memory)
     throw InputError("the limit on a GPU's memory must be at least 4 MiB");
+  // The tasks of more streams could fill a device with half of their data.
+  if (constexpr int most = 4; options.gpu_streams < 1 || options.gpu_streams > most)
+    throw InputError(fmt::format("a GPU can have from 1 to {} streams, not {}", most, options.gpu_streams));
   std::vector<Gpu> gpus;
   if (options.gpus == 0 || options.reproducible) return gpus;
 
@@ -127,6 +130,7 @@ Machine choose_machine(const RuntimeOptions& options, const Allowance& allowance
   machine.reproducible = options.reproducible;
   machine.devices = choose_gpus(options, log);
   machine.gpus = static_cast<int>(machine.devices.size());
+  machine.gpu_streams = options.gpu_streams;
   // Each GPU is driven by a thread that needs a core.
   const std::optional<std::size_t> address_space = address_space_left();
   machine.threads = options.threads.value_or(std::clamp(

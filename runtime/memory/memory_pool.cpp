@@ -8,7 +8,7 @@
 
 #include "engine/process.hpp"
 #include "engine/scope_state.hpp"
-#include "machine/device.hpp"
+#include "gpu/device.hpp"
 #include "trace/record/tracer.hpp"
 
 #ifdef __SANITIZE_ADDRESS__

@@ -108,14 +108,19 @@ static_assert(static_cast<int>(Mode::read) == STARPU_R && static_cast<int>(Mode:
 }  // namespace
 
 TaskDescriber::TaskDescriber(const Machine& machine)
-    : machine_(machine), largest_gpu_task_(machine.largest_gpu_task()) {
+    : machine_(machine), largest_gpu_task_(machine.largest_gpu_task()), workers_of_gpu_(machine.gpus) {
   constexpr std::size_t bits = 32;
-  for (std::size_t worker = 0; worker < machine.workers.size(); ++worker) {
-    if (machine.workers[worker].device != Device::cpu) continue;
-    std::vector<std::uint32_t>& bitmap = workers_of_core_[machine.workers[worker].core];
+  const auto add = [&](std::vector<std::uint32_t>& bitmap, std::size_t worker) {
     bitmap.resize(divide_up(starpu_worker_get_count(), bits));
     const std::size_t id = Workers::first_id() + worker;
     bitmap[id / bits] |= 1U << id % bits;
+  };
+  for (std::size_t worker = 0; worker < machine.workers.size(); ++worker) {
+    const WorkerKind kind = machine.workers[worker];
+    add(kind.device == Device::cpu ? workers_of_core_[kind.core]
+                                   : workers_of_gpu_[worker / machine.gpu_streams],
+        worker);
+    if (kind.device == Device::cpu || worker % machine.gpu_streams == 0) add(one_for_each_gpu_, worker);
   }
   for (std::size_t id = 0; id < machine.workers.size() && machine.replays_graphs(); ++id)
     workers_without_.emplace_back(divide_up(machine.workers.size(), bits), ~0U)[id / bits] ^= 1U << id % bits;
@@ -179,9 +184,14 @@ starpu_task* TaskDescriber::place(Task& task, const TaskPlacement& placement) co
     description->cl = placement.gpu || placement.device ? &on_gpus : &anywhere;
     description->epilogue_callback_func = end_task_on_gpu;
   }
-  if (placement.gpu) {
+  if (placement.gpu && placement.on_first_stream) {
     description->execute_on_a_specific_worker = 1;
-    description->workerid = *placement.gpu;
+    description->workerid = machine_.first_worker_of(*placement.gpu);
+  } else if (placement.gpu) {
+    confine(*description, workers_of_gpu_[*placement.gpu]);
+  } else if (suits_gpu && (!placement.device || placement.on_first_stream)) {
+    // A policy would take each stream for a whole GPU, and leave the CPUs too little.
+    confine(*description, one_for_each_gpu_);
   }
   return description;
 }

@@ -38,6 +38,8 @@ class Helper {
 struct TaskPlacement {
   std::optional<Device> device{};
   std::optional<int> gpu{};
+  /// So no other such task runs beside it on its GPU.
+  bool on_first_stream = false;
 };
 
 /// Turns tasks into StarPU's.
@@ -48,6 +50,9 @@ class TaskDescriber {
   /// Says where it may run, and which of its data StarPU has to bring there. That is null for a CPU and no
   /// data, which `start` can describe on any thread. Calls must not overlap.
   starpu_task* place(Task& task, const TaskPlacement& placement) const;
+  static bool is_for_gpus_only(const starpu_task* description) {
+    return description != nullptr && description->cl->cpu_funcs[0] == nullptr;
+  }
   /// Submits a task, with what `place` gave.
   void start(Task& task, starpu_task* description) const noexcept;
   /// It runs on any CPU worker but the shunned one, if that is not negative.
@@ -64,7 +69,9 @@ class TaskDescriber {
   std::size_t largest_gpu_task_;
   /// For each kind of core, StarPU's bitmap of its workers.
   std::array<std::vector<std::uint32_t>, WorkerKind::most_cores> workers_of_core_;
-  /// The same for all the workers but one.
+  /// The same for each GPU; for the CPUs and each GPU's first stream; and for all the workers but one.
+  std::vector<std::vector<std::uint32_t>> workers_of_gpu_;
+  std::vector<std::uint32_t> one_for_each_gpu_;
   std::vector<std::vector<std::uint32_t>> workers_without_;
 };
 

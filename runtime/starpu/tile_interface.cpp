@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "engine/observer.hpp"
-#include "machine/device.hpp"
+#include "gpu/device.hpp"
 #include "memory/memory_pool.hpp"
 
 namespace tessera::detail {
@@ -11,6 +11,7 @@ namespace {
 
 std::atomic<const Observer*> transfer_observer = nullptr;
 std::atomic<MemoryPool*> transfer_pool = nullptr;
+std::atomic<std::size_t> bytes_to_gpus = 0, bytes_from_gpus = 0;
 /// After a fault nothing is copied and no task runs, but StarPU would retry an allocation for ever.
 std::byte stands_for_lost_memory;
 
@@ -51,7 +52,6 @@ void free_on_node(void* interface, unsigned node) {
 
 int copy(const Buffer& from, unsigned source_node, const Buffer& to, unsigned target_node, void* async) {
   const std::size_t element = from.element_bytes;
-  starpu_interface_data_copy(source_node, target_node, from.bytes());
   if (from.cols == 1 || (from.stride == from.rows && to.stride == to.rows)) {
     return starpu_interface_copy(address_of(from), 0, source_node, address_of(to), 0, target_node,
                                  from.bytes(), async);
@@ -70,14 +70,19 @@ std::string name_of_node(unsigned node) {
   return (is_gpu(node) ? "gpu " : "node ") + std::to_string(starpu_memory_node_get_devid(node));
 }
 
-int copy_between_nodes(void* source, unsigned source_node, void* target, unsigned target_node, void* async) {
+/// `start_copy` returns StarPU's status.
+int count_copy(void* source, unsigned source_node, void* target, unsigned target_node, auto start_copy) {
   const std::size_t bytes = as_buffer(source).bytes();
   if (bytes == 0 || device::has_fault()) return 0;
-  if (MemoryPool* const pool = transfer_pool; pool != nullptr && is_gpu(source_node) != is_gpu(target_node))
-    pool->count_gpu_copy(as_buffer(is_gpu(source_node) ? target : source).data, bytes);
+  if (is_gpu(source_node) != is_gpu(target_node)) {
+    (is_gpu(target_node) ? bytes_to_gpus : bytes_from_gpus) += bytes;
+    if (MemoryPool* const pool = transfer_pool)
+      pool->count_gpu_copy(as_buffer(is_gpu(source_node) ? target : source).data, bytes);
+  }
+  starpu_interface_data_copy(source_node, target_node, bytes);
   const std::shared_ptr<Tracer> tracer = Tracer::recording();
   const Clock::time_point start = Clock::now();
-  const int status = copy(as_buffer(source), source_node, as_buffer(target), target_node, async);
+  const int status = start_copy();
   const Observer* const observer = transfer_observer;
   if (tracer == nullptr || observer == nullptr) return status;
 
@@ -95,6 +100,23 @@ int copy_between_nodes(void* source, unsigned source_node, void* target, unsigne
   return status;
 }
 
+int copy_between_nodes(void* source, unsigned source_node, void* target, unsigned target_node, void* async) {
+  return count_copy(source, source_node, target, target_node, [&] {
+    return copy(as_buffer(source), source_node, as_buffer(target), target_node, async);
+  });
+}
+
+#ifdef STARPU_USE_CUDA
+template <device::Direction direction>
+int copy_over_bus(void* source, unsigned source_node, void* target, unsigned target_node,
+                  cudaStream_t stream) {
+  return count_copy(source, source_node, target, target_node, [&] {
+    device::queue_copy(as_buffer(source), as_buffer(target), direction, stream);
+    return -EAGAIN;
+  });
+}
+#endif
+
 /// StarPU hands a cached allocation to another handle, description and all, if this says 1.
 int same_shape(void* first, void* second) {
   const Buffer& a = as_buffer(first);
@@ -106,6 +128,10 @@ starpu_data_interface_ops make_interface() {
   static starpu_data_copy_methods copy_methods{};
   static char name[] = "tessera_tile";
   copy_methods.any_to_any = copy_between_nodes;
+#ifdef STARPU_USE_CUDA
+  copy_methods.ram_to_cuda_async = copy_over_bus<device::Direction::upload>;
+  copy_methods.cuda_to_ram_async = copy_over_bus<device::Direction::download>;
+#endif
 
   starpu_data_interface_ops interface {};
   interface.register_data_handle = describe_on_every_node;
@@ -150,6 +176,12 @@ starpu_data_interface_ops make_object_interface() {
 void watch_transfers(const Observer* observer, MemoryPool* pool) {
   transfer_pool = pool;
   transfer_observer = observer;
+  bytes_to_gpus = bytes_from_gpus = 0;
+}
+
+void add_gpu_traffic(Traffic& traffic) {
+  traffic.bytes_to_gpus = bytes_to_gpus;
+  traffic.bytes_from_gpus = bytes_from_gpus;
 }
 
 starpu_data_handle_t ensure_handle(Datum& datum) {

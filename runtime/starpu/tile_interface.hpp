@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tessera/ranks.hpp>
+
 #include "data/datum.hpp"
 
 namespace tessera::detail {
@@ -13,5 +15,7 @@ class Observer;
 /// Until this is called with nulls, copies between memories go into the trace, with the observer's laws for
 /// the time of those that are asynchronous; and the pool is told of those to and from a GPU.
 void watch_transfers(const Observer* observer, MemoryPool* pool);
+/// Since then.
+void add_gpu_traffic(Traffic& traffic);
 
 }  // namespace tessera::detail

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <list>
 
-#include "machine/device.hpp"
+#include "gpu/device.hpp"
 #include "machine/machine.hpp"
 #include "mpi/agreement.hpp"
 #include "starpu/bus_folder.hpp"
@@ -52,10 +52,11 @@ void start_starpu(const Machine& machine, const Allowance& allowance, const Prof
   set("STARPU_HOSTNAME", BusFolder::host);
   set("STARPU_SILENT", "1");
   set("STARPU_WORKERS_NOBIND", are_pinned(machine, allowance) ? "0" : "1");
+  set("STARPU_NWORKER_PER_CUDA", std::to_string(machine.gpu_streams).c_str());
   // With one task on a stream at a time, an error is that task's.
-  set("STARPU_CUDA_PIPELINE", "0");
+  set("STARPU_CUDA_PIPELINE", "1");
   for (const char* name : {"STARPU_SCHED", "STARPU_MPI_HOSTNAMES", "STARPU_LIMIT_CUDA_MEM",
-                           "STARPU_NWORKER_PER_CUDA", "STARPU_CUDA_THREAD_PER_DEV"})
+                           "STARPU_CUDA_THREAD_PER_WORKER", "STARPU_CUDA_THREAD_PER_DEV"})
     set(name, nullptr);
   for (const Gpu& gpu : machine.devices) {
     set(fmt::format("STARPU_LIMIT_CUDA_{}_MEM", gpu.id), std::to_string(gpu.tile_memory() >> 20).c_str());
@@ -148,12 +149,16 @@ Workers::Workers(const RuntimeOptions& options, Job* job, const Allowance& allow
   first_id_ = 0;
   machine_ = choose_machine(options, allowance, profile, log);
   if (job != nullptr) agree_on_workers(*job, machine_);
-  std::optional<device::CallersDevice> afterwards;
-  if (machine_.gpus > 0) afterwards.emplace();
   device::catch_faults(true);
   start_starpu(machine_, allowance, profile);
   machine_.memory_nodes = static_cast<int>(starpu_memory_nodes_get_count());
-  if (machine_.gpus > 0) device::start_workers(machine_.devices);
+  if (machine_.gpus > 0) {
+    // A StarPU without the patch may have given each GPU only one worker.
+    const auto started = static_cast<int>(starpu_cuda_worker_get_count());
+    machine_.workers.erase(machine_.workers.begin() + started, machine_.workers.end() - machine_.threads);
+    machine_.gpu_streams = started / machine_.gpus;
+    device::start_workers(machine_);
+  }
   if (job != nullptr) start_network(job->network());
   // StarPU keeps one worker spinning. Without this, whoever shares its core waits for the time slice to end.
   idle_hook_ = starpu_idle_hook_register(
@@ -175,11 +180,7 @@ Workers::~Workers() {
   }
   starpu_resume();  // Shutting down while paused asserts.
   if (job_ != nullptr) job_->network().stop();
-  std::optional<device::CallersDevice> afterwards;
-  if (machine_.gpus > 0) {
-    afterwards.emplace();
-    device::stop_workers();
-  }
+  if (machine_.gpus > 0) device::stop_workers();
   starpu_idle_hook_deregister(idle_hook_);
   starpu_shutdown();
   device::catch_faults(false);

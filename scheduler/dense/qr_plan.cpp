@@ -107,7 +107,7 @@ Index choose_tile(const Runtime& runtime, Index rows, Index cols, const DenseQrO
   if (options.tile_size) return round_up(std::min(*options.tile_size, largest_given_tile), 64 / sizeof(T));
 
   const int workers = runtime.machine().reproducible ? qr::reproducible_workers
-                                                     : static_cast<int>(runtime.machine().workers.size());
+                                                     : runtime.machine().threads + runtime.machine().gpus;
   const Index leaves = std::max(grid_rows_for(rows, cols, 1, runtime.ranks()),
                                 rows / std::max(leaf_rows(cols, options.block_rows), cols));
   const auto height = static_cast<Index32>(rows / leaves), width = static_cast<Index32>(cols);

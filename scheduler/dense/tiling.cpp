@@ -37,7 +37,7 @@ bool is_brief(const Runtime& runtime, const CodeletInfo& codelet, const Work& wo
 ViewTiling::ViewTiling(const Runtime& runtime, std::optional<Index> forced, const CodeletInfo& codelet,
                        const Work& work)
     : forced_(forced),
-      workers_(std::ssize(runtime.machine().workers)),
+      workers_(runtime.machine().threads + runtime.machine().gpus),
       largest_(largest_tile(runtime.machine(), work)) {
   const std::shared_ptr<const Profile> profile = runtime.planning_profile();
   const double seconds = profile->cost(codelet, work)(work);

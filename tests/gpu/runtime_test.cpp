@@ -1,7 +1,6 @@
-#include <cublas_v2.h>
-
 #include <numeric>
 
+#include "gpu/codelets.hpp"
 #include "gpu/support.hpp"
 
 namespace tessera::test {
@@ -33,28 +32,6 @@ class DeviceArray {
   double* data_ = nullptr;
   std::size_t size_;
 };
-
-/// Where the latest CUDA body of `doubling` ran, and where its tile was.
-std::atomic<int> latest_device = -1;
-std::atomic<const double*> latest_tile = nullptr;
-
-auto doubling() {
-  Codelet codelet("double", [](InOut<double> x) {
-    for (Index i = 0; i < x.size(); ++i) x[i] *= 2;
-  });
-  return codelet.on_cuda([](CudaContext& gpu, InOut<double> x) {
-    const double one = 1;
-    cublasDaxpy(gpu.cublas, static_cast<int>(x.size()), &one, x.data(), 1, x.data(), 1);
-    int current = -1;
-    cudaGetDevice(&current);
-    latest_device = current == gpu.device ? current : -1;
-    latest_tile = x.data();
-  });
-}
-
-auto with_cuda_body(const char* name, const std::function<void(CudaContext&, InOut<double>)>& body) {
-  return Codelet(name, [](InOut<double> /*x*/) {}).on_cuda(body);
-}
 
 TEST_F(GpuRuntime, LeavesTheApplicationsMemoryAndCurrentDeviceAlone) {
   const int last = visible_gpus() - 1;
@@ -93,6 +70,7 @@ TEST_F(GpuRuntime, RefusesDevicesAndPinsThatCannotBeHad) {
   EXPECT_THAT(start({.gpu_ids = {0, 0}}), HasSubstr("named twice"));
   EXPECT_THAT(start({.gpus = 0, .gpu_ids = {0}}), HasSubstr("1 were named"));
   EXPECT_THAT(start({.gpu_memory_limit = 1000}), HasSubstr("at least 4 MiB"));
+  EXPECT_THAT(start({.gpu_streams = 5}), HasSubstr("from 1 to 4 streams"));
 
   Runtime runtime(on(1, 8 << 20));
   Vector<double> small(runtime, 1), large(runtime, 1 << 20);
@@ -174,10 +152,13 @@ class GpuFaults : public GpuTest {
   GpuFaults() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
 
   /// Amid other tasks and their transfers. Prints what two waits throw.
-  [[noreturn]] void run_among_others(const std::function<void(CudaContext&, InOut<double>)>& body) const {
+  [[noreturn]] void run_among_others(const std::function<void(CudaContext&, InOut<double>)>& body,
+                                     int streams = 4) const {
     std::filesystem::remove_all(folder);
     {
-      Runtime runtime(on(1));
+      RuntimeOptions options = on(1);
+      options.gpu_streams = streams;
+      Runtime runtime(options);
       Vector<double> x(runtime, 40'000, 1000);
       for (Index k = 0; k < 3 * x.tiles(); ++k) {
         if (k == 50) runtime.submit({.gpu = 0}, with_cuda_body("wild", body), x.tile(0));
@@ -189,12 +170,6 @@ class GpuFaults : public GpuTest {
     }
     std::_Exit(0);
   }
-
-  static bool is_simulated() {
-    cudaDeviceProp properties{};
-    cudaGetDeviceProperties(&properties, 0);
-    return std::string_view(properties.name).find("simulated") != std::string_view::npos;
-  }
 };
 
 TEST_F(GpuFaults, AnIllegalAddressNamesItsTaskAndTheRuntimeStillEnds) {
@@ -203,11 +178,13 @@ TEST_F(GpuFaults, AnIllegalAddressNamesItsTaskAndTheRuntimeStillEnds) {
     cublasDaxpy(gpu.cublas, 1000, &one, x.data(), 1, reinterpret_cast<double*>(4096), 1);
   };
   EXPECT_EXIT(run_among_others(wild), testing::ExitedWithCode(0),
+              "task ('double' or )?'wild' failed on GPU 0: an illegal memory access");
+  EXPECT_EXIT(run_among_others(wild, 1), testing::ExitedWithCode(0),
               "task 'wild' failed on GPU 0: an illegal memory access.*\ntask 'wild' failed on GPU 0");
 }
 
 TEST_F(GpuFaults, TheSimulationCatchesBodiesThatBreakTheRules) {
-  if (!is_simulated()) GTEST_SKIP() << "a real GPU lets these pass";
+  if (simulator::find_controls() == nullptr) GTEST_SKIP() << "a real GPU lets these pass";
   using Gpu = CudaContext&;
   using X = InOut<double>;
   EXPECT_DEATH(run_among_others([](Gpu gpu, X /*x*/) { cudaStreamSynchronize(gpu.stream); }), "waited");

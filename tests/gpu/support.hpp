@@ -7,6 +7,7 @@
 #include <tessera/tessera.hpp>
 #include <tessera/trace.hpp>
 
+#include "simulator/controls.hpp"
 #include "support/support.hpp"
 
 namespace tessera::test {
@@ -32,6 +33,22 @@ class GpuTest : public FolderTest {
     tracing.finish();
     return read_trace(folder / "trace.json");
   }
+};
+
+/// For tests that count what a device is given, or choose the order of its streams.
+class SimulatedGpuTest : public GpuTest {
+ protected:
+  void SetUp() override {
+    if (controls == nullptr) GTEST_SKIP() << "there is no simulated GPU";
+    *controls = {};
+  }
+  void TearDown() override {
+    if (controls != nullptr) *controls = {};
+  }
+
+  simulator::Controls* controls = simulator::find_controls();
+  static constexpr std::array orders = {simulator::Order::others_last, simulator::Order::others_first,
+                                        simulator::Order::in_turn};
 };
 
 /// Of the transfers whose route starts with that text, as in "host to".

@@ -1,6 +1,6 @@
-// The part of the CUDA runtime that StarPU and Tessera call, apart from launches.
+// The part of the CUDA runtime, the driver and NVML that StarPU and Tessera call, for devices and memory.
 
-#include <dlfcn.h>
+#include <cuda.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -8,19 +8,9 @@
 
 #include "machine.hpp"
 
-using tessera::simulator::Gpu;
-using tessera::simulator::Machine;
-using tessera::simulator::Stream;
+using namespace tessera::simulator;
 
 namespace {
-
-/// StarPU waits for a task's stream once the body has returned. Nothing else on its thread may wait.
-void check_waiting(const void* caller) {
-  Dl_info library{};
-  if (tessera::simulator::is_worker() &&
-      (dladdr(caller, &library) == 0 || std::strstr(library.dli_fname, "libstarpu") == nullptr))
-    tessera::simulator::violation("a task waited for the device");
-}
 
 /// The pinned range that holds an address, as its start and its end; or nulls.
 std::pair<const std::byte*, const std::byte*> pinned_around(const Machine& machine, const void* address) {
@@ -74,7 +64,18 @@ struct Copy {
   cudaError_t queue(cudaMemcpyKind kind, Stream* stream) const {
     const Machine machine;
     if (machine.status() != cudaSuccess || width * height == 0) return machine.status();
-    return is_valid(machine, kind) ? machine.queue(stream, *this) : Machine::report(cudaErrorInvalidValue);
+    if (!is_valid(machine, kind)) return Machine::report(cudaErrorInvalidValue);
+    const auto is_pageable = [&](const void* address) {
+      return machine.owner_of(address) < 0 && pinned_around(machine, address).first == nullptr;
+    };
+    if (is_pageable(source) || is_pageable(target)) controls().counts.pageable_bytes += width * height;
+    if (!is_pageable(source)) return machine.queue(stream, *this);
+    // Pageable memory has been read when the call returns.
+    std::vector<std::byte> values(width * height);
+    Copy{values.data(), width, source, source_pitch, width, height}();
+    return machine.queue(stream, [*this, values = std::move(values)] {
+      Copy{target, target_pitch, values.data(), width, width, height}();
+    });
   }
 
   cudaError_t run(cudaMemcpyKind kind, const void* caller) const {
@@ -92,14 +93,6 @@ Copy copy_of(const cudaMemcpy3DPeerParms& p) {
   return {p.dstPtr.ptr, p.dstPtr.pitch, p.srcPtr.ptr, p.srcPtr.pitch, p.extent.width, p.extent.height};
 }
 
-cudaError_t run_to(const cudaEvent_t& event) {
-  const Machine machine;
-  if (event == nullptr || event->stream == nullptr) return machine.status();
-  Gpu& gpu = machine.gpu(event->stream->device);
-  gpu.run(*event->stream, event->position);
-  return Machine::report(gpu.fault);
-}
-
 }  // namespace
 
 #define CALLER __builtin_return_address(0)
@@ -115,6 +108,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 cudaError_t cudaSetDevice(int id) {
   if (id < 0 || id >= Machine().count()) return Machine::report(cudaErrorInvalidDevice);
   Machine::current = id;
+  Machine().gpu();
   return cudaSuccess;
 }
 
@@ -123,8 +117,9 @@ cudaError_t cudaGetDevice(int* id) {
   return cudaSuccess;
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*id*/) {
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int id) {
   *properties = {};
+  properties->pciBusID = id;
   std::strcpy(properties->name, "a simulated GPU");
   properties->major = 9;
   properties->totalGlobalMem = Gpu::capacity;
@@ -148,7 +143,7 @@ cudaError_t cudaDeviceReset() {
 
 cudaError_t cudaGetLastError() {
   const Machine machine;
-  if (machine.count() > 0) machine.status();
+  if (machine.count() > 0) Machine::report(machine.gpu(Machine::current).fault);
   return std::exchange(Machine::last_error, cudaSuccess);
 }
 
@@ -203,19 +198,32 @@ cudaError_t cudaMallocFromPoolAsync(void** memory, std::size_t bytes, cudaMemPoo
                                     cudaStream_t stream) {
   const Machine machine;
   if (reinterpret_cast<Gpu*>(pool) != &machine.gpu()) return Machine::report(cudaErrorInvalidValue);
+  Gpu& gpu = machine.gpu();
   // What the stream has freed before is for it to use again.
-  if (machine.gpu().free_bytes() < Gpu::capacity / 4) machine.gpu().run(*stream);
-  return cudaMalloc(memory, bytes);
+  if (gpu.free_bytes() < Gpu::capacity / 4) gpu.run(*stream);
+  if (const cudaError_t status = cudaMalloc(memory, bytes); status != cudaSuccess) return status;
+  gpu.temporaries[*memory] = bytes;
+  if (stream->capture != nullptr) stream->capture->memory.push_back(*memory);
+  return machine.queue(stream, [&gpu, bytes] {
+    std::size_t& most = controls().counts.temporary_bytes;
+    most = std::max(most, gpu.temporary_bytes += bytes);
+  });
 }
 
 cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
-  return Machine().queue(stream, [memory, device = Machine::current] {
-    if (!Machine().gpu(device).free(memory)) tessera::simulator::violation("a temporary was freed twice");
+  const Machine machine;
+  Gpu& gpu = machine.gpu();
+  const auto found = gpu.temporaries.extract(memory);
+  if (found.empty()) violation("a temporary was freed twice");
+  return machine.queue(stream, [&gpu, memory, bytes = found.mapped(), is_kept = stream->capture != nullptr] {
+    gpu.temporary_bytes -= bytes;
+    if (!is_kept) gpu.free(memory);
   });
 }
 
 cudaError_t cudaHostRegister(void* memory, std::size_t bytes, unsigned /*flags*/) {
   const Machine machine;
+  machine.gpu();
   const auto* const start = static_cast<std::byte*>(memory);
   const auto next = machine.pinned().lower_bound(start);
   if (pinned_around(machine, start).first != nullptr ||
@@ -226,6 +234,7 @@ cudaError_t cudaHostRegister(void* memory, std::size_t bytes, unsigned /*flags*/
 }
 
 cudaError_t cudaHostUnregister(void* memory) {
+  Machine().gpu();
   return Machine().pinned().erase(static_cast<std::byte*>(memory)) > 0
              ? cudaSuccess
              : Machine::report(cudaErrorHostMemoryNotRegistered);
@@ -248,6 +257,7 @@ cudaError_t cudaFreeHost(void* memory) {
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
   const Machine machine;
+  machine.gpu();
   *attributes = {};
   attributes->device = machine.owner_of(address);
   if (attributes->device >= 0) attributes->type = cudaMemoryTypeDevice;
@@ -255,59 +265,33 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* names, void** values,
+                                CUdeviceptr address) {
+  const int owner = Machine().owner_of(reinterpret_cast<void*>(address));
+  for (unsigned k = 0; k < count; ++k) {
+    int& value = *static_cast<int*>(values[k]);
+    value = names[k] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? owner : 0;
+    if (names[k] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE && owner >= 0) value = CU_MEMORYTYPE_DEVICE;
+  }
+  return CUDA_SUCCESS;
+}
+
+int nvmlInit_v2() {
+  return 0;
+}
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char* bus, Gpu** gpu) {
+  *gpu = &Machine().gpu(static_cast<int>(std::strtol(std::strchr(bus, ':') + 1, nullptr, 16)));
+  return 0;
+}
+
+/// The total, the free and the used bytes.
+int nvmlDeviceGetMemoryInfo(const Gpu* gpu, unsigned long long* memory) {
   const Machine machine;
-  machine.gpu().streams.insert(*stream = new Stream{Machine::current});
-  return machine.status();
-}
-
-cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  if (stream == nullptr) return Machine::report(cudaErrorInvalidResourceHandle);
-  const Machine machine;
-  machine.gpu(stream->device).run(*stream);
-  if (machine.gpu(stream->device).streams.erase(stream) > 0) delete stream;
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  check_waiting(CALLER);
-  const Machine machine;
-  Gpu& gpu = stream != nullptr ? machine.gpu(stream->device) : machine.gpu();
-  gpu.run(stream != nullptr ? *stream : gpu.default_stream);
-  return Machine::report(gpu.fault);
-}
-
-cudaError_t cudaStreamQuery(cudaStream_t stream) {
-  const Machine machine;
-  return stream->queue.empty() ? Machine::report(machine.gpu(stream->device).fault) : cudaErrorNotReady;
-}
-
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
-  const cudaError_t status = Machine().status();
-  *event = status == cudaSuccess ? new CUevent_st : nullptr;
-  return status;
-}
-
-cudaError_t cudaEventDestroy(cudaEvent_t event) {
-  delete event;
-  return Machine().status();
-}
-
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  const Machine machine;
-  if (event != nullptr) *event = {stream, stream->finished + stream->queue.size()};
-  return machine.status();
-}
-
-cudaError_t cudaEventQuery(cudaEvent_t event) {
-  if (event != nullptr && event->stream != nullptr && !std::exchange(event->polled, true))
-    return cudaErrorNotReady;
-  return run_to(event);
-}
-
-cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  check_waiting(CALLER);
-  return run_to(event);
+  memory[0] = Gpu::capacity;
+  memory[1] = gpu->free_bytes();
+  memory[2] = memory[0] - memory[1];
+  return 0;
 }
 
 cudaError_t cudaMemcpy(void* target, const void* source, std::size_t bytes, cudaMemcpyKind kind) {

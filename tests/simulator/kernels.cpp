@@ -234,7 +234,7 @@ cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void*
   const auto found = registry().host_versions.find(name);
   if (found == registry().host_versions.end())
     violation(fmt::format("the kernel {} has no host version", name));
-  return machine.queue(stream, found->second({grid, block, shared_bytes, stream}, arguments));
+  return machine.launch(stream, found->second({grid, block, shared_bytes, stream}, arguments));
 }
 
 }  // extern "C"

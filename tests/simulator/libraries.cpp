@@ -13,6 +13,7 @@
 
 #include "blas/call.hpp"
 #include "machine.hpp"
+#include "support/careless_geqrf.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming)
 struct cublasContext {
@@ -111,8 +112,9 @@ class Call {
           0)
         violation("an argument of cuBLAS is not aligned to its type");
     }
-    const cudaError_t status =
-        machine.queue(handle_.stream, [=, call = call_, extents = extents_, &gpu = machine.gpu()]() mutable {
+    const cudaError_t status = machine.launch(
+        handle_.stream,
+        [=, call = call_, extents = extents_, &gpu = machine.gpu()]() mutable {
           for (const Extent& extent : extents) {
             if (!gpu.touch(extent.start, extent.bytes, "cuBLAS")) return;
           }
@@ -122,11 +124,20 @@ class Call {
           const T tiny = std::numeric_limits<Real<T>>::min();
           if (!on_host && alpha != nullptr && *call.alpha == T{0}) call.alpha = &tiny;
           blas::call_openblas(call);
-        });
+        },
+        flops());
     return status == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
   }
 
  private:
+  /// Of the routines on matrices.
+  double flops() const {
+    const double m = call_.m, n = call_.n, k = call_.k, each = is_complex<T> ? 4 : 1;
+    const bool is_triangular = call_.routine == Routine::trsm || call_.routine == Routine::trmm;
+    if (is_triangular) return each * m * n * (call_.side == Side::left ? m : n);
+    return each * n * k * (call_.routine == Routine::syrk ? n : 2 * (call_.routine == Routine::gemm ? m : n));
+  }
+
   blas::Array<const T>& next_input() { return inputs_++ == 0 ? call_.a : call_.b; }
 
   Call& matrix(const void* data, int step, int rows, int cols) {
@@ -167,17 +178,24 @@ cusolverStatus_t geqrf(cusolverDnHandle_t handle, int m, int n, void* A, int lda
     violation("a cuSOLVER handle was used on another device than its own");
   if (m < 0 || n < 0 || lda < std::max(1, m)) return CUSOLVER_STATUS_INVALID_VALUE;
   if (space < geqrf_space(m, n)) violation("geqrf has less workspace than geqrf_bufferSize asks for");
-  const cudaError_t status = machine.queue(handle->stream, [=, &gpu = machine.gpu()] {
-    for (const Extent extent : {Extent{A, sizeof(T) * (Index{lda} * (n - 1) + m)},
-                                {tau, sizeof(T) * std::min(m, n)},
-                                {work, sizeof(T) * space},
-                                {info, sizeof(int)}}) {
-      if (!gpu.touch(extent.start, extent.bytes, "cuSOLVER")) return;
-    }
-    *info = blas::for_type<T>(LAPACKE_sgeqrf_work, LAPACKE_dgeqrf_work, LAPACKE_cgeqrf_work,
-                              LAPACKE_zgeqrf_work)(LAPACK_COL_MAJOR, m, n, static_cast<T*>(A), lda,
-                                                   static_cast<T*>(tau), static_cast<T*>(work), space);
-  });
+  if (handle->stream != nullptr && handle->stream->capture != nullptr) violation("geqrf was captured");
+  ++controls().counts.geqrfs;
+  const double least = std::min(m, n), flops = 2 * least * least * (std::max(m, n) - least / 3);
+  const cudaError_t status = machine.launch(
+      handle->stream,
+      [=, &gpu = machine.gpu()] {
+        for (const Extent extent : {Extent{A, sizeof(T) * (Index{lda} * (n - 1) + m)},
+                                    {tau, sizeof(T) * std::min(m, n)},
+                                    {work, sizeof(T) * space},
+                                    {info, sizeof(int)}}) {
+          if (!gpu.touch(extent.start, extent.bytes, "cuSOLVER")) return;
+        }
+        *info = blas::for_type<T>(LAPACKE_sgeqrf_work, LAPACKE_dgeqrf_work, LAPACKE_cgeqrf_work,
+                                  LAPACKE_zgeqrf_work)(LAPACK_COL_MAJOR, m, n, static_cast<T*>(A), lda,
+                                                       static_cast<T*>(tau), static_cast<T*>(work), space);
+        test::spoil_after_underflow(m, n, static_cast<T*>(A), lda, static_cast<T*>(tau));
+      },
+      flops * (is_complex<T> ? 4 : 1));
   return status == cudaSuccess ? CUSOLVER_STATUS_SUCCESS : CUSOLVER_STATUS_EXECUTION_FAILED;
 }
 
@@ -300,6 +318,8 @@ TESSERA_DOT(cublasZdotu_v2, cuDoubleComplex, std::complex<double>, Form::plain)
 TESSERA_DOT(cublasZdotc_v2, cuDoubleComplex, std::complex<double>, Form::conjugate)
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
+  const Machine machine;
+  ++controls().counts.library_handles;
   *handle = new cublasContext{Machine::current};
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -322,6 +342,8 @@ cublasStatus_t cublasSetPointerMode_v2(cublasHandle_t handle, cublasPointerMode_
 }
 
 cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
+  const Machine machine;
+  ++controls().counts.library_handles;
   *handle = new cusolverDnContext{Machine::current};
   return CUSOLVER_STATUS_SUCCESS;
 }

@@ -9,6 +9,10 @@
 #include <cstdlib>
 #include <cstring>
 
+extern "C" {
+tessera::simulator::Controls tessera_simulator_controls;
+}
+
 namespace tessera::simulator {
 namespace {
 
@@ -31,6 +35,22 @@ bool is_worker() {
   std::array<char, 16> name{};
   pthread_getname_np(pthread_self(), name.data(), name.size());
   return std::string_view(name.data()).starts_with("CUDA ");
+}
+
+Controls& controls() {
+  return tessera_simulator_controls;
+}
+
+void check_waiting(const void* caller) {
+  Dl_info library{};
+  if (is_worker() &&
+      (dladdr(caller, &library) == 0 || std::strstr(library.dli_fname, "libstarpu") == nullptr))
+    violation("a task waited for the device");
+}
+
+Capture::~Capture() {
+  const Machine machine;
+  for (void* const block : memory) machine.gpu(device).free(block);
 }
 
 Gpu::Gpu(int id)
@@ -69,6 +89,7 @@ bool Gpu::free(void* memory) {
     if (!std::all_of(start, found->first, is_poison) ||
         !std::all_of(found->first + found->second, start + size, is_poison))
       violation(fmt::format("something wrote outside an allocation of {} bytes", found->second));
+    std::fill_n(found->first, found->second, poison);
   });
   allocations_.erase(found);
 
@@ -108,13 +129,36 @@ bool Gpu::touch(const void* start, std::size_t bytes, std::string_view who) {
   return false;
 }
 
+Stream& Gpu::make_stream(bool is_side) {
+  return *streams.emplace_back(&all_streams_.emplace_back(Stream{default_stream.device, is_side}));
+}
+
+void Gpu::step(Stream& stream) {
+  const Stream::Operation operation = std::move(stream.queue.front());
+  while (operation.awaited != nullptr && operation.awaited->finished < operation.position)
+    step(*operation.awaited);
+  stream.queue.pop_front();
+  if (fault == cudaSuccess) operation.run();
+  ++stream.finished;
+}
+
 void Gpu::run(Stream& stream, std::uint64_t position) {
   if (stream.queue.empty()) return;
+  const Order order =
+      controls().order != Order::changing ? controls().order : static_cast<Order>(++waits_ % 3);
+  const auto can_go_on = [](const Stream& other) {
+    if (other.queue.empty()) return false;
+    const Stream::Operation& next = other.queue.front();
+    return next.awaited == nullptr || next.awaited->finished >= next.position;
+  };
   open([&] {
-    for (; !stream.queue.empty() && stream.finished < position; ++stream.finished) {
-      const std::function<void()> operation = std::move(stream.queue.front());
-      stream.queue.pop_front();
-      if (fault == cudaSuccess) operation();
+    while (!stream.queue.empty() && stream.finished < position) {
+      for (Stream* const other : streams) {
+        if (other == &stream || order == Order::others_last) continue;
+        if (can_go_on(*other)) step(*other);
+        while (order == Order::others_first && can_go_on(*other)) step(*other);
+      }
+      step(stream);
     }
   });
 }
@@ -157,8 +201,32 @@ cudaError_t Machine::queue(Stream* stream, std::function<void()> operation) cons
   if (stream == nullptr) stream = &gpu().default_stream;
   if (stream->device != current)
     violation("work was queued on a stream of another device than the current one");
-  stream->queue.push_back(std::move(operation));
+  if (stream->capture != nullptr) {
+    stream->capture->operations.push_back(std::move(operation));
+    stream->capture->unjoined.insert(stream);
+  } else {
+    stream->queue.push_back({std::move(operation)});
+  }
   return status();
+}
+
+cudaError_t Machine::launch(Stream* stream, std::function<void()> operation, double library_flops) const {
+  const cudaError_t queued = queue(stream, std::move(operation));
+  if (stream == nullptr || stream->capture != nullptr) return queued;
+  Counts& counts = controls().counts;
+  ++counts.launches;
+  counts.library_flops += library_flops;
+  stream->is_computing = true;
+  counts.busy_streams =
+      std::max(counts.busy_streams, std::ranges::count_if(gpu().streams, [](const Stream* each) {
+                 return each->is_computing && !each->is_side && !each->queue.empty();
+               }));
+  return queued;
+}
+
+cudaError_t Machine::refuse_in_capture(const Stream& stream) {
+  stream.capture->is_invalid = true;
+  return report(cudaErrorStreamCaptureUnsupported);
 }
 
 }  // namespace tessera::simulator

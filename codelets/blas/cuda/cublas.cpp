@@ -101,7 +101,7 @@ void Cublas::geqrf(CudaContext& gpu, int rows, int cols, T* matrix, T* tau) {
   auto* const A = reinterpret_cast<N*>(matrix);
   int space = 0;
   check(TESSERA_CUSOLVER(geqrf_bufferSize)(gpu.cusolver, rows, cols, A, rows, &space));
-  const std::shared_ptr<std::byte> work = gpu.allocate(sizeof(N) * space);
+  const std::shared_ptr<std::byte> work = gpu.allocate_workspace(sizeof(N) * space);
   // It tells only of bad arguments, as the status does, so it is not fetched.
   const std::shared_ptr<std::byte> info = gpu.allocate(sizeof(int));
   check(TESSERA_CUSOLVER(geqrf)(gpu.cusolver, rows, cols, A, rows, reinterpret_cast<N*>(tau),

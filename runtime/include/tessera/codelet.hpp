@@ -16,20 +16,44 @@ struct cusolverDnContext;
 
 namespace tessera {
 
+namespace detail {
+struct CudaStream;
+}
+
+/// Converts to a cublasHandle_t or a cusolverDnHandle_t, which is made the first time.
+template <class Library>
+struct LibraryHandle {
+  operator Library*() const;
+
+  detail::CudaStream* owner = nullptr;
+};
+template <>
+TESSERA_EXPORT LibraryHandle<cublasContext>::operator cublasContext*() const;
+template <>
+TESSERA_EXPORT LibraryHandle<cusolverDnContext>::operator cusolverDnContext*() const;
+
 /// What a CUDA body works with. It queues work on the stream and returns without synchronising.
 struct TESSERA_EXPORT CudaContext {
   /// A cudaStream_t.
   CUstream_st* stream = nullptr;
-  /// A cublasHandle_t and a cusolverDnHandle_t that are already on that stream. Leave their settings as they
-  /// are found.
-  cublasContext* cublas = nullptr;
-  cusolverDnContext* cusolver = nullptr;
+  /// They are already on that stream. Leave their settings as they are found.
+  LibraryHandle<cublasContext> cublas{};
+  LibraryHandle<cusolverDnContext> cusolver{};
   /// The current device, as CUDA numbers it.
   int device = 0;
   const char* task = "";
+  detail::CudaStream* state = nullptr;
 
-  /// Device memory for what is queued on the stream from now until the pointer is dropped.
+  /// Device memory for what is queued on the stream from now until the pointer is dropped. The task fails if
+  /// it would hold over a quarter of the GPU's limit.
   std::shared_ptr<std::byte> allocate(std::size_t bytes) const;
+  /// The same for what a library asks for, which does not count against the limit.
+  std::shared_ptr<std::byte> allocate_workspace(std::size_t bytes) const;
+  /// The task's second stream, which has a higher priority. It starts after what is queued so far, and the
+  /// task ends after both.
+  CudaContext fork() const;
+  /// What is queued on this stream from now on starts after what is queued on the other so far.
+  void wait_for(const CudaContext& other) const;
   /// Throws an Error that names the task and the device.
   [[noreturn]] void fail(std::string_view cause) const;
 };

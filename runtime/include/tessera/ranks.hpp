@@ -33,10 +33,14 @@ struct TESSERA_EXPORT Launch {
   static Launch of_process();
 };
 
-/// What one rank has sent of tiles.
+/// What one process has moved of tiles since its runtime started.
 struct Traffic {
+  /// Sent to other ranks.
   Index messages = 0;
   std::size_t bytes = 0;
+  /// Copied between the host and its GPUs.
+  std::size_t bytes_to_gpus = 0;
+  std::size_t bytes_from_gpus = 0;
 };
 
 /// Prints the message, and ends every rank with that exit status. If several ranks call it, only one prints.

@@ -51,6 +51,8 @@ struct RuntimeOptions {
   /// Cuts sparse QR into tasks, and lets submission run ahead, as for this many CPU workers. A trace then has
   /// the graph that a larger machine would run. By default `threads`.
   std::optional<int> planned_threads{};
+  /// Tasks that each GPU may run at once, from 1 to 4. With one, a fault on the device names its task.
+  int gpu_streams = 4;
 };
 
 struct Gpu {
@@ -71,8 +73,9 @@ struct TESSERA_EXPORT Machine {
   int threads = 0;
   int planned_threads = 0;
   int gpus = 0;
-  /// The first workers drive these, in order.
+  /// The first workers drive these, in order, with a worker for each of their streams.
   std::vector<Gpu> devices;
+  int gpu_streams = 1;
   /// The kind of each worker, by its number.
   std::vector<WorkerKind> workers;
   std::string policy;
@@ -94,9 +97,11 @@ struct TESSERA_EXPORT Machine {
 
   /// A task goes to a GPU only if its data and scratch space take no more than this.
   std::size_t largest_gpu_task() const;
+  /// For a position in `devices`.
+  int first_worker_of(int gpu) const { return gpu * gpu_streams; }
   /// Each kind once, with CPUs first.
   std::vector<WorkerKind> kinds() const;
-  /// As in "14 cpu, 2 cuda".
+  /// As in "14 cpu, 2 cuda", where a GPU counts once.
   std::string workers_in_words() const;
   /// The default until calibration has raced the policies.
   std::string usual_policy() const { return gpus > 0 ? "dmdas" : "direct"; }

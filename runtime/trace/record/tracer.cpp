@@ -168,8 +168,11 @@ void Tracer::runtime(const Machine& machine, bool calibrated) {
   std::array<int, 2> counts{};
   for (int lane = 1; const WorkerKind kind : machine.workers) {
     const bool is_cpu = kind.device == Device::cpu;
-    add(lane_event(lane++, (is_cpu ? "cpu " : "gpu ") + std::to_string(counts[is_cpu ? 0 : 1]++),
-                   name_of(kind)));
+    const int number = counts[is_cpu ? 0 : 1]++, stream = is_cpu ? 0 : number % machine.gpu_streams;
+    std::string name =
+        is_cpu ? fmt::format("cpu {}", number) : fmt::format("gpu {}", number / machine.gpu_streams);
+    if (stream > 0) name += fmt::format(".{}", stream);
+    add(lane_event(lane++, name, name_of(kind)));
   }
 }
 

@@ -100,6 +100,8 @@ class TESSERA_EXPORT Task {
   /// Null among ranks, where StarPU orders tasks and messages by their data.
   std::shared_ptr<Dependencies> dependencies;
   bool brief = false;
+  /// On a GPU, it counts on what it left in that stream's state.
+  bool needs_first_stream = false;
   /// Other ranks count on it, so its failure ends the job.
   bool shared = false;
   std::stop_token stop;
