@@ -45,7 +45,7 @@ if(TESSERA_CUDA)
   set_source_files_properties(blas/codelets.cpp qr/codelets.cpp sparse/codelets.cpp statistics/codelets.cpp
     PROPERTIES COMPILE_DEFINITIONS TESSERA_WITH_CUDA)
   set_source_files_properties(blas/cuda/launch.cu qr/cuda/launch.cu sparse/cuda/launch.cu statistics/cuda/launch.cu
-    PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+    PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-lineinfo;-Xptxas=-warn-spills")
   set_source_files_properties(blas/cuda/cublas.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${CUDAToolkit_INCLUDE_DIRS}")
   target_link_libraries(tessera_codelets PRIVATE $<LINK_ONLY:CUDA::cudart> $<LINK_ONLY:CUDA::cublas> $<LINK_ONLY:CUDA::cusolver>)
 endif()

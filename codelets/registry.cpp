@@ -30,6 +30,9 @@ CodeletInfo info(const char* name) {
       {"qr.factorize_subtree", {1.2e-6, 2.5e-11, 2.5e-11, {2.3e-9, 1.8e-9, 3e-11, 2.1e-11, 1.3e-7, 5e-9}}},
       {"qr.list_entries", {5e-7, 0, 0, {2e-8, 5e-9}}},
       {"qr.factorize_batch", {1e-6, 5e-10, 1e-10, {0, 1e-6, 2e-6}}},
+      {"qr.factorize_front", {1e-6, 3e-11, 1e-10, {5e-6, 0, 1e-7}}},
+      {"qr.traverse_batch", {1e-6, 5e-10, 1e-10, {1e-7}}},
+      {"qr.select_rows", {5e-7, 0, 1.5e-10}},
       {"qr.repair_batch", {5e-7, 0, 2e-9, {2e-8}}},
       {"qr.activate_rows", {6e-7, 0, 6e-11, {8e-10, 1.6e-8}}},
       {"qr.assemble_rows", {3e-7, 0, 0, {1.5e-9}}},
@@ -42,9 +45,12 @@ CodeletInfo info(const char* name) {
       {"qr.invert_fronts", {9e-7, 3.5e-11, 2e-10, {2e-7}}},
       {"qr.run_step", {1e-6, 0, 0, {1e-9, 1e-9}}},
   };
-  // From a calibration of an H100.
+  // From a calibration of an H100. The law of a large front is put together from those of its calls, and that
+  // of a traversal is a guess.
   static const std::map<std::string_view, CostLaw> cuda_estimates = {
       {"qr.factorize_batch", {30e-6, 1.4e-12, 0, {36e-6, 0, 2e-9}}},
+      {"qr.factorize_front", {50e-6, 3e-14, 1e-12, {100e-6, 3e-6, 1.8e-9}}},
+      {"qr.traverse_batch", {30e-6, 0, 5e-12, {20e-6}}},
       {"qr.factorize_panel", {4e-6, 0, 7.4e-11, {0, 4.8e-9, 0, 0, 2.5e-6, 41e-6}}},
       {"qr.apply_reflectors", {29e-6, 0, 0, {0, 0, 6.4e-13, 4.4e-13, 0.47e-6, 16e-6}}},
   };

@@ -1,7 +1,8 @@
 #pragma once
 
 // What a body that is written once sees of the worker that runs it: launch(blocks, kernel) for kernels of our
-// own (see cuda/launch.hpp), call(BLAS call), and temporary<T>(count).
+// own (see cuda/launch.hpp), call(BLAS call), and temporary<T>(count). on(fork()) is a worker for a second
+// stream; see CudaContext.
 
 #include <bit>
 
@@ -46,6 +47,10 @@ struct CpuWorker {
     const auto values = std::make_shared<std::vector<T>>(count);
     return {values, values->data()};
   }
+
+  static CudaContext fork() { return {}; }
+  static CpuWorker on(CudaContext& /*other*/) { return {}; }
+  static void wait_for(const CpuWorker& /*other*/) {}
 };
 
 /// Launcher and Library are StreamLauncher and blas::Cublas, or stand-ins that tests run on the host.
@@ -74,6 +79,10 @@ struct GpuWorker {
   std::shared_ptr<T> temporary(Index count) const {
     return std::static_pointer_cast<T>(Library::allocate(context, count * sizeof(T)));
   }
+
+  CudaContext fork() const { return Library::fork(context); }
+  static GpuWorker on(CudaContext& other) { return {other}; }
+  void wait_for(const GpuWorker& other) const { Library::wait(context, other.context); }
 
   CudaContext& context;
 };

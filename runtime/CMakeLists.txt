@@ -2,7 +2,7 @@ tessera_add_part(runtime)
 tessera_sources(tessera_runtime engine activity crew dependencies engine executor failures log observer process recorder
   runtime scope submitter task)
 tessera_sources(tessera_runtime data WITH engine allocator data_table partition regions storage transfers window)
-tessera_sources(tessera_runtime graph WITH engine capture graph list_schedule replay)
+tessera_sources(tessera_runtime graph WITH engine capture device_runs graph list_schedule replay)
 tessera_sources(tessera_runtime memory WITH engine address_space memory_pool scratch)
 tessera_sources(tessera_runtime machine WITH engine limits machine)
 tessera_sources(tessera_runtime starpu WITH engine bus_folder task_description tile_interface workers)

@@ -140,7 +140,7 @@ endif()
 
 if(TESSERA_CUDA)
   add_subdirectory(simulator)
-  tessera_test_program(gpu_tests SOURCES gpu/graphs_test.cpp gpu/runtime_test.cpp gpu/streams_test.cpp
+  tessera_test_program(gpu_tests SOURCES gpu/graphs_test.cpp gpu/runtime_test.cpp gpu/sparse_qr_test.cpp gpu/streams_test.cpp
     LIBRARIES tessera_scheduler CUDA::cudart CUDA::cublas)
   add_dependencies(gpu_tests example_conjugate_gradient gpu_simulator)
   add_test(NAME gpu COMMAND gpu_tests)

@@ -53,6 +53,7 @@ QrOptions read_qr_options(const tessera_values* options, int base) {
   read("dense_row_length", asked.dense_row_length);
   read("tile_size", asked.tile_size);
   read("batches", asked.batches);
+  if (read.asks_for("device")) read("device", asked.device.emplace(), {"cpu", "cuda"});
   read.finish();
   asked.last_columns = shifted(asked.last_columns, -base);
   return asked;

@@ -20,8 +20,9 @@ inline std::vector<Option> sparse_options(std::vector<std::string> names, std::v
                          {"batches",
                           Option::Kind::choice,
                           "auto",
-                          {"auto", "yes", "no"},
-                          "Whether small fronts are factorized many to a launch, as suits a GPU"}});
+                          {"auto", "yes", "no", "panels"},
+                          "Whether small fronts are factorized many to a launch, as suits a GPU; or each in "
+                          "panels, as a large one is there"}});
 }
 
 using Entries = std::vector<Triplet<std::complex<double>>>;
@@ -226,6 +227,7 @@ inline void run_spqr(Trial& trial) {
   const Index k = trial.size("k");
   QrOptions how;
   if (trial.text("batches") != "auto") how.batches = trial.text("batches") == "yes";
+  if (trial.text("batches") == "panels" || trial.device() == Device::cuda) how.device = Device::cuda;
   if (trial.tile()) how.tile_size = round_up(std::min<Index>(*trial.tile(), 1 << 16), 4);
   Entries entries;
   const Operand* B = nullptr;

@@ -59,6 +59,8 @@ struct Cublas {
   template <class T>
   static void geqrf(CudaContext& gpu, int rows, int cols, T* matrix, T* tau);
   static std::shared_ptr<void> allocate(CudaContext& gpu, std::size_t bytes) { return gpu.allocate(bytes); }
+  static CudaContext fork(const CudaContext& gpu) { return gpu.fork(); }
+  static void wait(const CudaContext& gpu, const CudaContext& other) { gpu.wait_for(other); }
 };
 
 }  // namespace tessera::blas

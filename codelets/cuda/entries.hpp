@@ -28,6 +28,29 @@ struct Coefficient {
   TESSERA_SHARED N get() const { return data != nullptr ? *data : host; }
 };
 
+/// Where some tiles of a List lie, from tile `first` on. A kernel's arguments have room for only so many.
+template <class N>
+struct TileList {
+  static constexpr int most = 64;
+
+  TESSERA_SHARED bool has(Index k) const { return k >= first && k < first + most; }
+  TESSERA_SHARED N* operator[](Index k) const { return tiles[k - first]; }
+
+  Index first = 0;
+  N* tiles[most] = {};
+};
+
+/// Calls visit(list) for as many as a List needs.
+template <class N, class Tiles, class Visit>
+void for_each_list_of_tiles(const Tiles& tiles, Visit visit) {
+  for (TileList<N> list; list.first < tiles.size(); list.first += list.most) {
+    for (Index k = list.first; k < tiles.size() && list.has(k); ++k)
+      list.tiles[k - list.first] =
+          static_cast<N*>(const_cast<void*>(static_cast<const void*>(tiles[k].data())));
+    visit(list);
+  }
+}
+
 TESSERA_SHARED Index smaller(Index a, Index b) {
   return a < b ? a : b;
 }

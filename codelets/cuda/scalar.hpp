@@ -109,6 +109,16 @@ TESSERA_SHARED R magnitude_of(Complex<R> x) {
   return std::hypot(x.re, x.im);
 }
 
+template <std::floating_point R>
+TESSERA_SHARED R quotient(R a, R b) {
+  return a / b;
+}
+template <class R>
+TESSERA_SHARED Complex<R> quotient(Complex<R> a, Complex<R> b) {
+  const R magnitude = magnitude_of(b);
+  return a * (adjoint_of(b) / magnitude) / magnitude;
+}
+
 template <class Block, std::floating_point R>
 TESSERA_DEVICE void add_atomically(Block& block, R& target, R value) {
   block.add(target, value);

@@ -4,6 +4,7 @@
 #include "qr/cpu/bodies.hpp"
 #include "qr/cuda/batch_body.hpp"
 #include "qr/cuda/bodies.hpp"
+#include "qr/cuda/traversal_body.hpp"
 #include "qr/steps.hpp"
 #include "qr/work.hpp"
 #include "registry.hpp"
@@ -16,9 +17,10 @@ struct WorkOf {
   /// For a task whose first parameter has it from the planner.
   static constexpr auto planned = [](const auto& task, auto&&... /*others*/) { return task.work; };
 
-  static constexpr auto listing = [](Index32 /*first*/, const Structure& /*tree*/, const Input<T>& /*input*/,
-                                     In<BatchFront> batch, Out<Index32> /*places*/, Out<T> values) {
-    return Work::of<T>(0, 0, {static_cast<double>(batch.size()), static_cast<double>(values.size())});
+  static constexpr auto listing = [](const Subtree& batch, Index /*stride*/, const Structure& /*tree*/,
+                                     const Input<T>& /*input*/, Out<Index32> /*places*/, Out<T> values) {
+    return Work::of<T>(
+        0, 0, {static_cast<double>(batch.end_front - batch.first_front), static_cast<double>(values.size())});
   };
   // The arrays of a set never change, so these may read them at submission.
   static constexpr auto batch_repair = [](const Subtree& batch, const Structure& tree, auto&&... /*others*/) {
@@ -63,8 +65,11 @@ struct WorkOf {
     return Work::of<T>(0, std::max<Index>(1, band.rows()));
   };
 
+  static constexpr auto selection = [](const ResultRanges& /*ranges*/, const Structure& /*tree*/,
+                                       const FactorTables<T>& /*tables*/, In<T> /*X*/,
+                                       Out<T> input) { return Work::of<T>(0, 2.0 * input.size()); };
   static constexpr auto collection = [](const ResultRanges& ranges, const Structure& /*tree*/,
-                                        List<In<T>> nodes, InOut<T> X) {
+                                        const FactorTables<T>& /*tables*/, List<In<T>> nodes, InOut<T> X) {
     return Work::of<T>(0, 2.0 * (ranges.starts[nodes.size()] - ranges.starts[0]) * X.cols());
   };
   /// The count is of rows.
@@ -103,7 +108,8 @@ const Codelets<T>& codelets() {
   static const Codelets<T> all{
       entry("qr.factorize_subtree", SubtreeBodies<T>::factorize, WorkOf<T>::planned),
       entry("qr.list_entries", SubtreeBodies<T>::list_entries, WorkOf<T>::listing),
-      entry<FactorizeBatch<T>>(),
+      entry<cuda::FactorizeBatch<T>>(),
+      entry<cuda::FactorizeFront<T>>(),
       entry("qr.repair_batch", SubtreeBodies<T>::repair, WorkOf<T>::batch_repair),
       entry("qr.activate_rows", Cpu::activate_rows, WorkOf<T>::activation),
       entry("qr.assemble_rows", Cpu::assemble_rows, WorkOf<T>::assembly,
@@ -115,6 +121,8 @@ const Codelets<T>& codelets() {
       entry("qr.pack_rows", Cpu::pack_rows, WorkOf<T>::packing, TESSERA_CUDA_BODY(Cuda::pack_rows)),
       entry("qr.repair_rank", Cpu::repair_rank, WorkOf<T>::repair),
       entry("qr.traverse_fronts", TraversalBodies<T>::traverse, WorkOf<T>::planned),
+      entry<cuda::TraverseBatch<T>>(),
+      entry("qr.select_rows", TraversalBodies<T>::select, WorkOf<T>::selection),
       entry("qr.collect_results", TraversalBodies<T>::collect, WorkOf<T>::collection),
       entry("qr.substitute_block", TraversalBodies<T>::substitute, WorkOf<T>::substitution),
       entry("qr.invert_fronts", InversionBody<T>::invert, WorkOf<T>::planned),

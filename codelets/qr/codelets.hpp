@@ -24,15 +24,22 @@ struct Codelets {
                WriteRecord<T>, Out<T> r, Out<T> reflectors, Out<T> contribution, Scratch<T>)>
       factorize_subtree;
 
-  /// The same for a batch, in three tasks. The first lists the entries of A, and their places in its array.
-  Codelet<void(Index32 first_front, Structure, Input<T>, In<BatchFront>, Out<Index32> places, Out<T> values)>
-      list_entries;
-  /// The maps are its fronts' staircases, rows in their parents, and columns in them. The scratch is the
-  /// array.
-  Codelet<void(BatchRounds, In<BatchFront>, In<BatchJob>, List<In<Index32>> maps, In<Index32> places,
-               In<T> values, Out<T> r, Out<T> reflectors, Out<T> contribution, Scratch<T>)>
+  /// Lists the entries of A of a batch's fronts, and their places in its array. If `stride` is not zero, it
+  /// is that of the one front.
+  Codelet<void(Subtree, Index stride, Structure, Input<T>, Out<Index32> places, Out<T> values)> list_entries;
+  /// These two factorize a batch and a large front in the scratch space. For each pivot they give its size,
+  /// and its row of the appended right-hand sides.
+  Codelet<void(BatchRounds, In<BatchFront>, In<BatchJob>, In<Index32> maps, In<Index32> places, In<T> values,
+               Out<T> r, Out<T> reflectors, Out<T> contribution, Out<Real<T>> sizes, Out<T> projected,
+               Scratch<T>)>
       factorize_batch;
-  Codelet<void(Subtree, Structure, Input<T>, WriteRecord<T>, InOut<T> r)> repair_batch;
+  Codelet<void(FrontPanels, In<BatchFront>, In<ChildBand>, In<Index32> maps, In<Index32> places, In<T> values,
+               List<In<T>> contributions, Out<T> r, Out<T> reflectors, Out<T> contribution,
+               Out<Real<T>> sizes, Out<T> projected, Scratch<T>)>
+      factorize_front;
+  /// Applies the rank rule to fronts that are not tiled, if that was deferred.
+  Codelet<void(Subtree, Structure, Input<T>, List<WriteRecord<T>> children, WriteRecord<T>, InOut<T> r)>
+      repair_batch;
 
   /// Fills a row of tiles with zeros, the front's rows of A, and the contribution blocks of subtrees.
   Codelet<void(Index32 front, TileRow, Structure, Input<T>, List<In<T>> contributions, List<Out<T>> tiles)>
@@ -58,8 +65,17 @@ struct Codelets {
                List<In<T>> from_children, List<InOut<T>> to_children, InOut<T> own, List<InOut<T>> blocks,
                Scratch<T>)>
       traverse_fronts;
+  /// The same for a batch or a large front that needed no repair. Its input and its results have a row for
+  /// each of its pivots or rows of A. The tiles of its parent's and its children's side come in or go out, as
+  /// the traversal goes. The two lists have one tile for a product with Q, and none for a solve.
+  Codelet<void(BatchTraversal, BatchLevels, FrontPanels, In<BatchFront>, In<Index32> maps,
+               List<In<Index32>> own_positions, List<In<StoredReflector>>, In<T> factors, In<T> input,
+               List<In<T>> incoming, List<Out<T>> outgoing, Out<T> results, Scratch<T>)>
+      traverse_batch;
+  /// Makes that input from the rows of X, for the one node of the ranges.
+  Codelet<void(ResultRanges, Structure, FactorTables<T>, In<T> X, Out<T> input)> select_rows;
   /// Copies the results of some nodes to their rows of X.
-  Codelet<void(ResultRanges, Structure, List<In<T>> nodes, InOut<T> X)> collect_results;
+  Codelet<void(ResultRanges, Structure, FactorTables<T>, List<In<T>> nodes, InOut<T> X)> collect_results;
   /// target ← target - op(block) source. On the diagonal there is no source, and it substitutes in the
   /// target.
   Codelet<void(BlockOfR, Structure, ReadRecord<T>, List<In<T>> r, List<In<T>> source, InOut<T> target)>

@@ -24,9 +24,9 @@ struct FrontSize {
   Index32 width = 0;
 
   Index32 nonpivotal_cols() const { return cols - pivots; }
-  Index32 appended() const { return width - cols; }
+  TESSERA_SHARED Index32 appended() const { return width - cols; }
   Index32 triangle_rows() const { return std::min(rows, cols); }
-  Index32 r_rows() const { return std::min(rows, pivots); }
+  TESSERA_SHARED Index32 r_rows() const { return rows < pivots ? rows : pivots; }
   Index32 contribution_rows() const { return triangle_rows() - r_rows(); }
   Band r_band() const { return {0, r_rows(), width}; }
   Band contribution_band() const { return {r_rows(), triangle_rows(), width}; }
@@ -135,6 +135,8 @@ struct Subtree {
   Index front_entries = 0;
   Index stack_entries = 0;
   bool keeps_q = false;
+  /// It is a batch or has one under it. The rank rule then waits until the pivots of the batches are known.
+  bool defers_repair = false;
   Work work{};
 };
 

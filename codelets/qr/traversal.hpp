@@ -85,6 +85,10 @@ struct ResultRanges {
 
   Traversal traversal = Traversal::solve;
   std::array<Index32, most_nodes + 1> starts{};
+  /// Which are batches. These neither gather nor scale their rows, and may give only a norm.
+  std::array<bool, most_nodes> is_batch{};
+  bool scales = false;
+  bool only_norms = false;
 };
 
 /// The rows [first, end) and the columns [left, right) of a tiled front's R. `first` starts a band.

@@ -91,6 +91,8 @@ struct Piece {
   SparseFormat format;
   /// Whether indices have 16 bits rather than 32. Coordinates have the row in the upper half of 32.
   bool narrow = true;
+  /// Whether any group is of one row.
+  bool has_long_rows = false;
   Index groups = 0;
   Index steps = 0;
   std::size_t sections_at = 0;

@@ -67,6 +67,7 @@ void queue_copy(const Buffer& /*from*/, const Buffer& /*to*/, Direction /*direct
 void run_task(const char* /*name*/, const std::function<void(CudaContext&)>& /*body*/) {
   refuse();
 }
+void end_body(const CudaContext& /*gpu*/) {}
 void fill(const CudaContext& /*gpu*/, const Buffer& /*buffer*/, const void* /*values*/) {}
 void end_task() {}
 

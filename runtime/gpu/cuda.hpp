@@ -56,8 +56,6 @@ void note_running_task(const char* name);
 /// Calls it on a thread of its own whose current device is that one, and waits.
 void on_device(int id, const std::function<void()>& call);
 
-/// Makes the task's own stream wait for its side stream.
-void join(const CudaContext& gpu);
 /// Lets the stream use that many bytes of temporaries at once, after others have freed theirs if need be.
 void make_room(const CudaContext& gpu, std::size_t bytes);
 void free_staging();

@@ -29,7 +29,6 @@ void CudaGraph::capture(const CudaContext& gpu, const std::function<void()>& que
   bool is_whole = true;
   try {
     queue();
-    join(gpu);
   } catch (...) {
     // If it was the body's own error, it comes again outside the capture.
     is_whole = false;

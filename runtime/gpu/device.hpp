@@ -46,6 +46,8 @@ void queue_copy(const Buffer& from, const Buffer& to, Direction direction, CUstr
 // These are for a CUDA worker's own thread.
 /// Calls the body of a task. Throws Error if a launch was refused.
 void run_task(const char* name, const std::function<void(CudaContext&)>& body);
+/// What `run_task` does after its body: joins the second stream, and looks for a refused launch.
+void end_body(const CudaContext& gpu);
 /// Fills a compact tile from host memory, which may be freed at once; or with zeros if that is null.
 void fill(const CudaContext& gpu, const Buffer& buffer, const void* values);
 /// Once the stream has run dry. If what the task queued went wrong, that is a fault.

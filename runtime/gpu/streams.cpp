@@ -25,6 +25,11 @@ void follow(const CudaContext& gpu, const CudaStream& later, const CudaStream& e
   check(gpu, cudaStreamWaitEvent(later.stream, earlier.mark));
 }
 
+void join(const CudaContext& gpu) {
+  CudaLane& lane = *gpu.state->lane;
+  if (std::exchange(lane.has_forked, false)) follow(gpu, lane.main, lane.side);
+}
+
 /// The device's own pool would give its memory back after every task, and is the application's to tune.
 cudaMemPool_t pool_of(const CudaContext& gpu) {
   CudaLane& first = gpu.state->lane->of_device.front();
@@ -83,11 +88,6 @@ void stop_workers() {
   free_staging();
 }
 
-void join(const CudaContext& gpu) {
-  CudaLane& lane = *gpu.state->lane;
-  if (std::exchange(lane.has_forked, false)) follow(gpu, lane.main, lane.side);
-}
-
 // The bodies of the other lanes have returned, so all that they will free is in their streams.
 void make_room(const CudaContext& gpu, std::size_t bytes) {
   CudaStream& stream = *gpu.state;
@@ -125,6 +125,10 @@ void run_task(const char* name, const std::function<void(CudaContext&)>& body) {
     join(gpu);
     throw;
   }
+  end_body(gpu);
+}
+
+void end_body(const CudaContext& gpu) {
   join(gpu);
   check(gpu, cudaGetLastError());
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gpu/device.hpp"
+
 namespace tessera::detail {
 namespace {
 
@@ -27,8 +29,9 @@ class Restoration final : public Task {
     static const CodeletInfo restore{"restore"};
     return restore;
   }
-  bool has_cuda_body() const override { return false; }
+  bool has_cuda_body() const override { return values_.empty(); }
   void run(const TaskContext& context) override {
+    if (context.cuda != nullptr) return device::fill(*context.cuda, *context.buffers[0], nullptr);
     for (Index j = 0; j < context.buffers[0]->cols; ++j) {
       const std::span<std::byte> target = column(*context.buffers[0], j);
       if (values_.empty()) {
@@ -57,7 +60,9 @@ Capture::~Capture() {
 void Capture::add(std::unique_ptr<Task> task, const TaskOptions& options) {
   for (const Task::Access& access : task->accesses) {
     CapturedWork::Use& use =
-        work_.uses.try_emplace(access.datum, CapturedWork::Use{*access.datum->registration, access.mode})
+        work_.uses
+            .try_emplace(access.datum,
+                         CapturedWork::Use{*access.datum->registration, access.mode, work_.tasks.size()})
             .first->second;
     use.is_written = use.is_written || access.mode != Mode::read;
   }
@@ -89,8 +94,13 @@ CapturedWork Capture::finish() {
     if (!made_.contains(temporary.tiles().front().get())) continue;
     for (const DatumPointer& tile : temporary.tiles()) {
       const auto use = work_.uses.find(tile.get());
-      if (use != work_.uses.end() && use->second.is_written && use->second.first != Mode::write)
-        restorations.push_back({std::make_unique<Restoration>(*tile)});
+      if (use == work_.uses.end() || !use->second.is_written || use->second.first == Mode::write) continue;
+      CapturedWork::Submitted& added =
+          restorations.emplace_back(CapturedWork::Submitted{std::make_unique<Restoration>(*tile)});
+      // It goes where the tile is first needed.
+      const TaskOptions& first = work_.tasks[use->second.first_task].options;
+      added.options.device = first.device.value_or(Device::cpu);
+      if (added.task->has_cuda_body()) added.options.gpu = first.gpu;
     }
   }
   for (CapturedWork::Claim& claim : work_.claims) claim.position += restorations.size();

@@ -26,6 +26,7 @@ struct CapturedWork {
   struct Use {
     DatumPointer datum;
     Mode first;
+    std::size_t first_task = 0;
     bool is_written = false;
   };
 

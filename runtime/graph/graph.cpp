@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/engine.hpp"
+#include "graph/device_runs.hpp"
 #include "graph/replay.hpp"
 
 namespace tessera {
@@ -75,6 +76,7 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
         engine_(std::move(engine)),
         work_(std::move(work)),
         nodes_(link_tasks(work_)),
+        device_runs_(DeviceRun::find(engine_->machine(), work_)),
         token_(owner, {.element_bytes = 1}, Partition(0), Partition(0), Memory::uninitialized) {
     accesses_.push_back({token_.tiles().front().get(), Mode::read_write});
     for (const auto& [key, use] : work_.uses)
@@ -191,10 +193,16 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
 
   void submit_one_by_one() {
     auto claim = work_.claims.begin();
+    const bool joins_runs = Capture::current() == nullptr && !engine_->observer().is_watched();
     for (std::size_t t = 0; t <= work_.tasks.size(); ++t) {
       for (; claim != work_.claims.end() && claim->position == t; ++claim)
         runtime_.claim(claim->data, claim->may_change);
       if (t == work_.tasks.size()) break;
+      if (const auto run = device_runs_.find(t); joins_runs && run != device_runs_.end()) {
+        engine_->submit(run->second.make_task(shared_from_this()), run->second.options());
+        t += run->second.size() - 1;
+        continue;
+      }
       const CapturedWork::Submitted& each = work_.tasks[t];
       std::optional<OnThisRank> alone;
       if (each.is_on_this_rank) alone.emplace();
@@ -208,6 +216,7 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
   std::shared_ptr<Engine> engine_;
   CapturedWork work_;
   std::vector<GraphNode> nodes_;
+  std::map<std::size_t, DeviceRun> device_runs_;
   /// Every launch changes it, so that they take turns with the one Replay.
   Storage token_;
   std::vector<Task::Access> accesses_;

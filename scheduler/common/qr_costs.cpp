@@ -29,7 +29,11 @@ GpuCosts GpuCosts::of(const Runtime& runtime, Index32 tiles_per_task) {
   const Codelets<T>& all = codelets<T>();
   const WorkerKind gpu{Device::cuda};
   const auto law = [&](const auto& codelet) { return profile->cost(codelet.info(), Work::of<T>(0), gpu); };
-  GpuCosts costs{runtime.machine().gpus, TaskCosts::of<T>(*profile), law(all.factorize_batch),
+  GpuCosts costs{runtime.machine().gpus,
+                 TaskCosts::of<T>(*profile),
+                 law(all.factorize_batch),
+                 law(all.factorize_front),
+                 law(all.traverse_batch),
                  profile->cost(Overhead::download, gpu),
                  static_cast<double>(runtime.machine().largest_gpu_task())};
   costs.tasks.activate = profile->cost(Overhead::upload, gpu);

@@ -43,9 +43,12 @@ struct GpuCosts {
   int count = 0;
   /// Activating rows stands for copying them to the device.
   TaskCosts tasks{};
-  CostLaw batch{}, download{};
+  CostLaw batch{}, front{}, traversal{}, download{};
   /// See Machine::largest_gpu_task.
   double largest_task = 0;
+
+  /// Of a task's few tiles, to or from the device.
+  double copy_seconds(double bytes) const { return download({.bytes = bytes}) + 4 * download.fixed; }
 
   template <class T>
   static GpuCosts of(const Runtime& runtime, Index32 tiles_per_task);

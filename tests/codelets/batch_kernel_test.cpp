@@ -68,13 +68,12 @@ TYPED_TEST(BatchKernels, FactorizeAndApplyOnAnyTilesWithRaggedEdges) {
     }
     reflect<T>(job, {expected.values().data(), width}, columns);
 
-    const BatchFront shape{.width = width};
+    const BatchFront shape{{.width = width}};
     for (const BatchJob::Kind kind : {BatchJob::Kind::factorize, BatchJob::Kind::apply}) {
       job.kind = kind;
-      test::HostLauncher::launch(
-          nullptr, 1,
-          cuda::BatchKernel<N>{&job, &shape, nullptr, nullptr, nullptr, reinterpret_cast<N*>(front.data),
-                               nullptr, nullptr, nullptr});
+      test::HostLauncher::launch(nullptr, 1,
+                                 cuda::BatchKernel<N>{&job, &shape, nullptr, reinterpret_cast<N*>(front.data),
+                                                      nullptr, nullptr, nullptr});
     }
     for (Index k = 0; k < job.panel_at; ++k) {
       ASSERT_LE(std::abs(array(k, 0) - expected(k, 0)), 2000 * std::numeric_limits<Real<T>>::epsilon())

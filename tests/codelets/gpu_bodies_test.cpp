@@ -51,5 +51,10 @@ TEST(GpuBodies, BatchesOfSmallFrontsMatchTheReference) {
   check_every(3, catalogue::find_routine("spqr"), {{"batches", {"yes"}}, {"tile", {"auto"}}, {"n", {"150"}}});
 }
 
+TEST(GpuBodies, LargeFrontsMatchTheReference) {
+  check_every(3, catalogue::find_routine("spqr"),
+              {{"batches", {"panels"}}, {"tile", {"auto"}}, {"n", {"50"}}});
+}
+
 }  // namespace
 }  // namespace tessera::test

@@ -114,7 +114,7 @@ void check_cuda_products() {
     std::vector<std::byte> bytes(conversion.band().bytes);
     conversion.fill(bytes.data());
     const Tiles<std::byte, Place> storage(bytes, 1, {});
-    RandomProduct<T> p(dice, A, dice.operation(), 1 + dice.below(3));
+    RandomProduct<T> p(dice, A, dice.operation(), dice.one_of({1, 1, 2, 3, 9}));
     const Placement x_place{0, dice.below(2) == 0};
     const Placement y_place{0, dice.below(2) == 0};
     const Tiles<T, Place> x(p.X.view(), 1 + dice.below(3), x_place);

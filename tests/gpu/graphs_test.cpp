@@ -1,5 +1,6 @@
 // What the library's graphs move, and where they run. `tessera check` holds their results to the references.
 
+#include "gpu/codelets.hpp"
 #include "gpu/support.hpp"
 
 namespace tessera::test {
@@ -8,70 +9,10 @@ namespace {
 using testing::DoubleNear;
 using testing::Pointwise;
 
-class GpuGraphs : public GpuTest {
- protected:
-  /// Laws under which CPUs are slow at QR, so that even a small problem repays a GPU.
-  void make_cpus_slow(Runtime& runtime) const {
-    Profile profile(folder / "profile.json", runtime.machine().hardware);
-    Profile::Costs costs;
-    for (const char* name : {"factorize_subtree", "factorize_panel", "apply_reflectors", "pack_rows"})
-      costs[{std::string("qr.") + name}] = {{.fixed = 1e-3, .per_flop = 1e-8, .per_byte = 1e-8}};
-    profile.store_costs(costs);
-    runtime.set_profile(profile);
-  }
-
-  static std::vector<double> on_cpus(const SparseMatrix<double>& A, std::span<const double> b) {
-    Runtime runtime(on(0));
-    return least_squares(runtime, A, b).x;
-  }
-
-  SparseMatrix<double> cube = grid_problem<double>(std::array<Index, 3>{18, 18, 18});
-  DenseMatrix<double> b = random_dense<double>(cube.rows(), 1);
-};
-
-TEST_F(GpuGraphs, SparseQrKeepsContributionBlocksOnTheDevice) {
-  const std::vector<double> expected = on_cpus(cube, b.values());
-  Runtime runtime(on(1));
-  make_cpus_slow(runtime);
-  QrSummary summary;
-  const Trace trace = trace_of([&] {
-    const auto solution = least_squares(runtime, cube, b.values(), {.ordering = Ordering::metis});
-    EXPECT_THAT(solution.x, Pointwise(DoubleNear(1e-8), expected));
-    summary = solution.summary;
-  });
-  EXPECT_GT(summary.batches, 1);
-  EXPECT_EQ(count_tasks(trace, "qr.factorize_batch", "cuda"), summary.batches);
-  for (const char* codelet : {"qr.factorize_panel", "qr.assemble_rows", "qr.pack_rows"}) {
-    EXPECT_GT(count_tasks(trace, codelet, "cuda"), 0) << codelet;
-    EXPECT_EQ(count_tasks(trace, codelet, "cpu"), 0) << codelet;
-  }
-  // R comes back with the right-hand side, and nothing else does.
-  EXPECT_LE(bytes_moved(trace, "gpu"), 8.0 * (summary.r_entries + cube.cols()));
-
-  SparseQR factors(runtime, cube);
-  EXPECT_GT(factors.summary().batches, 0);
-  EXPECT_THAT(factors.solve(b.values()), Pointwise(DoubleNear(1e-8), expected));
-}
-
-TEST_F(GpuGraphs, SparseQrThatWouldNotGainLeavesTheDeviceAlone) {
-  const std::vector<double> expected = on_cpus(cube, b.values());
-  Runtime runtime(on(1));
-  const Trace trace = trace_of([&] { EXPECT_EQ(least_squares(runtime, cube, b.values()).x, expected); });
-  EXPECT_EQ(bytes_moved(trace, "host to"), 0);
-}
+using GpuGraphs = GpuTest;
 
 TEST_F(GpuGraphs, ProblemsLargerThanTheDevicesMemoryFinish) {
-  const std::vector<double> expected = on_cpus(cube, b.values());
-  constexpr std::size_t memory = 8 << 20;
-  Runtime runtime(on(visible_gpus(), memory));
-  make_cpus_slow(runtime);
-  const Trace qr = trace_of([&] {
-    SparseQR factors(runtime, cube);
-    EXPECT_GT(factors.summary().planned_bytes, 2 * memory);
-    EXPECT_THAT(factors.solve(b.values()), Pointwise(DoubleNear(1e-8), expected));
-  });
-  EXPECT_GT(count_tasks(qr, "qr.apply_reflectors", "cuda"), 0);
-
+  Runtime runtime(on(visible_gpus(), 8 << 20));
   constexpr Index n = 1000;
   const DenseMatrix<double> A = random_dense<double>(n, n);
   DenseMatrix<double> C(n, n), wanted(n, n);
@@ -133,6 +74,86 @@ TEST_F(GpuGraphs, TheConjugateGradientExampleMovesOnlyScalarsWhileItIterates) {
   for (const Trace::Transfer& transfer : trace.transfers)
     bytes += transfer.start > first && transfer.start < last ? transfer.bytes : 0;
   EXPECT_LE(bytes, 8 * ends.size());
+}
+
+TEST_F(GpuGraphs, ARecordedGraphGivesWhatItsTasksWouldWhenItsDataMoveOrItsTemporariesStartAgain) {
+  Runtime runtime(on(1, 16 << 20));
+  std::vector<double> values(1000, 1);
+  Vector<double> x(runtime, values);
+  const auto accumulate = Codelet("accumulate", [](In<double> /*x*/, InOut<double> /*y*/) {
+                            FAIL();
+                          }).on_cuda([](CudaContext& gpu, In<double> from, InOut<double> to) {
+    const std::shared_ptr<std::byte> unused = gpu.allocate(100);
+    add(gpu.fork(), from.size(), from.data(), to.data());
+  });
+  const Codelet less_one("less one", [](InOut<double> y) { y[0] -= 1; });
+  // x ← 3x, and then one less in its first entry.
+  const Graph graph = runtime.record([&] {
+    Vector<double> sum(runtime, x.size());
+    for (int k = 0; k < 2; ++k) runtime.submit({.gpu = 0}, accumulate, x, sum);
+    runtime.submit({.device = Device::cuda}, accumulate, sum, x);
+    runtime.submit(less_one, x);
+  });
+  for (int k = 0; k < 2; ++k) {
+    graph.launch(3);
+    runtime.wait();
+    // These push its data off the device.
+    Vector<double> others(runtime, 3 << 20, 1 << 17);
+    for (Index i = 0; i < others.tiles(); ++i) runtime.submit({.gpu = 0}, doubling(), others.tile(i));
+    runtime.wait();
+  }
+  EXPECT_EQ(std::pair(values[0], values[999]), std::pair(365.0, 729.0));
+}
+
+using SimulatedGraphs = SimulatedGpuTest;
+
+TEST_F(SimulatedGraphs, AConjugateGradientIterationIsOneGraphLaunch) {
+  Runtime runtime(on(1));
+  const SparseOperator<double> A(runtime, stencil_matrix<double>(std::array<Index, 3>{8, 8, 8}, 3),
+                                 {.device = Device::cuda});
+  const Blas<double> blas(runtime, {.device = Device::cuda});
+  Vector<double> x(runtime, A.partition()), r(runtime, A.partition()), p(runtime, A.partition()),
+      q(runtime, A.partition());
+  Vector<double> rr(runtime, 1), old_rr(runtime, 1), pq(runtime, 1), ratio(runtime, 1), negated(runtime, 1);
+  const DenseMatrix<double> solution = random_dense<double>(A.rows(), 1);
+  A.multiply(solution, r.values());
+  std::ranges::copy(r.values(), p.values().begin());
+  // quotient ← sign · a / b
+  const auto divide =
+      Codelet("divide", [](double /*sign*/, In<double>, In<double>, Out<double>) {
+        FAIL();
+      }).on_cuda([](CudaContext& gpu, double sign, In<double> a, In<double> b, Out<double> quotient) {
+        cudaMemcpyAsync(quotient.data(), a.data(), sizeof(double), cudaMemcpyDeviceToDevice, gpu.stream);
+        cublasDtrsm(gpu.cublas, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT,
+                    1, 1, &sign, b.data(), 1, quotient.data(), 1);
+      });
+  const TaskOptions there{.device = Device::cuda};
+  const Graph iteration = runtime.record([&] {
+    blas.submit_dot(r, r, old_rr);
+    A.submit_multiply(p, q);
+    blas.submit_dot(p, q, pq);
+    runtime.submit(there, divide, 1.0, old_rr, pq, ratio);
+    runtime.submit(there, divide, -1.0, old_rr, pq, negated);
+    blas.submit_axpy(ratio, p, x);
+    blas.submit_axpy(negated, q, r);
+    blas.submit_dot(r, r, rr);
+    runtime.submit(there, divide, 1.0, rr, old_rr, ratio);
+    blas.submit_scal(ratio, p);
+    blas.submit_axpy(1.0, r, p);
+  });
+  iteration.launch(2);
+  runtime.wait(x, Fetch::no);
+  const Traffic before = runtime.traffic();
+  controls->counts = {};
+  constexpr int iterations = 50;
+  iteration.launch(iterations);
+  runtime.wait(x, Fetch::no);
+  EXPECT_EQ(controls->counts.graph_launches, iterations);
+  EXPECT_EQ(controls->counts.launches, 0);
+  EXPECT_EQ(runtime.traffic().bytes_to_gpus + runtime.traffic().bytes_from_gpus,
+            before.bytes_to_gpus + before.bytes_from_gpus);
+  runtime.wait(x);
+  EXPECT_THAT(x.values(), Pointwise(DoubleNear(1e-6), solution.values()));
 }
 
 }  // namespace

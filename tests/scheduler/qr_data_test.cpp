@@ -58,10 +58,10 @@ TEST_F(QrData, EveryTaskDeclaresItsDataAndNoneSharesAHostObject) {
       for (const DataUse& use : task.data) {
         EXPECT_FALSE(use.is_host_object) << task.codelet;
         if (task.codelet == "qr.traverse_fronts" || task.codelet == "qr.substitute_block" ||
-            task.codelet == "qr.invert_fronts") {
+            task.codelet == "qr.invert_fronts" || task.codelet == "qr.traverse_batch") {
           reads_of_factors += made_by_factorization.count(use.array);
           EXPECT_FALSE(use.written && made_by_factorization.contains(use.array)) << task.codelet;
-        } else if (use.written && task.codelet != "qr.collect_results" &&
+        } else if (use.written && task.codelet != "qr.collect_results" && task.codelet != "qr.select_rows" &&
                    task.codelet != "qr.apply_reflectors") {
           made_by_factorization.insert(use.array);
         }

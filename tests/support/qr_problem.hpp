@@ -39,7 +39,9 @@ class RandomProblem : public Draw {
                               Ordering::natural, Ordering::dissection}),
             .solution = pick({Solution::minimum_norm, Solution::minimum_norm, Solution::basic}),
             .tile_size = pick<std::optional<Index>>({4, 4, 8, 20, std::nullopt}),
-            .batches = pick<std::optional<bool>>({true, std::nullopt, std::nullopt})};
+            .batches = pick<std::optional<bool>>({true, false, std::nullopt}),
+            // With no batches, every front then goes in panels, even where there is no GPU.
+            .device = pick<std::optional<Device>>({Device::cuda, std::nullopt})};
   }
 
   DenseMatrix<T> dense;

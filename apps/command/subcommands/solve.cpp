@@ -26,6 +26,7 @@ struct SolveArguments {
   std::string ordering = "auto";
   std::string solution = "min-norm";
   std::string precision = "double";
+  std::optional<std::string> device;
   bool no_q = false;
   bool no_split = false;
   bool json = false;
@@ -86,6 +87,7 @@ QrOptions options_for(const SolveArguments& arguments, const SparsePattern& A, c
   options.ordering = orderings().at(arguments.ordering);
   options.solution = arguments.solution == "basic" ? Solution::basic : Solution::minimum_norm;
   options.keep_q = !arguments.no_q;
+  if (arguments.device) options.device = *arguments.device == "cuda" ? Device::cuda : Device::cpu;
   if (arguments.no_split || arguments.products.r || arguments.products.permutation)
     options.dense_row_length = QrOptions::never_split;
   options.objective.weights = read_factors(arguments.weights, A.rows, "rows", runtime);
@@ -173,6 +175,15 @@ Report solve(const SolveArguments& arguments, Runtime& runtime, MatrixFile& matr
   }
   const Phase phase("measure the error");
   describe(summary, measure_accuracy<T>(A, X, B, options.objective), report);
+  const Traffic traffic = runtime.traffic();
+  report.json.update(
+      {{"bytes_to_gpus", traffic.bytes_to_gpus}, {"bytes_from_gpus", traffic.bytes_from_gpus}});
+  if (traffic.bytes_to_gpus > 0) {
+    report.lines.emplace_back(
+        "GPU copies",
+        fmt::format("{} there and {} back", format_bytes(static_cast<double>(traffic.bytes_to_gpus)),
+                    format_bytes(static_cast<double>(traffic.bytes_from_gpus))));
+  }
   if (!products.json.is_null()) report.json.update(products.json);
   report.lines.insert(report.lines.end(), products.lines.begin(), products.lines.end());
   report.lines.emplace_back("solution", arguments.output ? "written to " + *arguments.output
@@ -200,6 +211,10 @@ std::string check_outputs(const SolveArguments& arguments, const Runtime& runtim
 
 void run_solve(const SolveArguments& arguments) {
   Runtime runtime(arguments.runtime);
+  if (arguments.device == "cuda" && runtime.machine().gpus == 0) {
+    throw InputError(fmt::format("--device cuda: there is no GPU{}",
+                                 runtime.machine().built_with_cuda ? "" : ", as this build has no CUDA"));
+  }
   const std::string piped = check_outputs(arguments, runtime);
   warn_about_profile(runtime, arguments.runtime);
   Progress progress;
@@ -286,6 +301,8 @@ void add_solve(CLI::App& app) {
   solve.add_flag("--no-split", arguments->no_split, "Keep dense rows in R");
   solve.add_option("--planned-threads", arguments->runtime.planned_threads,
                    "Cut the work as for this many CPU workers, so that a trace foretells a larger machine");
+  solve.add_option("--device", arguments->device, "Send every task that can run there to this back end")
+      ->check(CLI::IsMember({"cpu", "cuda"}));
   add_objective_options(solve, *arguments);
   add_product_options(solve, arguments->products);
   add_arithmetic_options(solve, arguments->runtime, arguments->precision);

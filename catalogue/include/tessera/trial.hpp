@@ -46,6 +46,8 @@ class TESSERA_EXPORT Trial {
                          const Plan& plan);
 
   Runtime& runtime() const { return runtime_; }
+  /// Where every task that can is to run.
+  std::optional<Device> device() const { return plan_.device; }
 
   /// The value of an option, or `otherwise` if the routine has no such option.
   std::string text(const std::string& name, const std::string& otherwise = {}) const;

@@ -18,10 +18,10 @@ struct SubtreeBodies {
   static void factorize(const Subtree& subtree, const Structure& tree, const Input<T>& input,
                         List<In<T>> contributions, List<WriteRecord<T>> children, WriteRecord<T> record,
                         Out<T> r, Out<T> reflectors, Out<T> contribution, Scratch<T> scratch);
-  static void list_entries(Index32 first, const Structure& tree, const Input<T>& input, In<BatchFront> batch,
+  static void list_entries(const Subtree& batch, Index stride, const Structure& tree, const Input<T>& input,
                            Out<Index32> places, Out<T> values);
   static void repair(const Subtree& subtree, const Structure& tree, const Input<T>& input,
-                     WriteRecord<T> record, InOut<T> r);
+                     List<WriteRecord<T>> children, WriteRecord<T> record, InOut<T> r);
 };
 
 template <class T>
@@ -43,7 +43,10 @@ struct TraversalBodies {
   static void traverse(const TraversalTask& task, const Structure& tree, const FactorTables<T>& tables,
                        ReadRecord<T> record, List<In<T>> factors, In<T> X, List<In<T>> from_children,
                        List<InOut<T>> to_children, InOut<T> own, List<InOut<T>> blocks, Scratch<T> scratch);
-  static void collect(const ResultRanges& ranges, const Structure& tree, List<In<T>> nodes, InOut<T> X);
+  static void select(const ResultRanges& ranges, const Structure& tree, const FactorTables<T>& tables,
+                     In<T> X, Out<T> input);
+  static void collect(const ResultRanges& ranges, const Structure& tree, const FactorTables<T>& tables,
+                      List<In<T>> nodes, InOut<T> X);
   static void substitute(BlockOfR block, const Structure& tree, ReadRecord<T> record, List<In<T>> r,
                          List<In<T>> source, InOut<T> target);
 };

@@ -70,28 +70,30 @@ void SubtreeBodies<T>::factorize(const Subtree& subtree, const Structure& tree, 
       pack_band(front.contribution_band(), triangle,
                 (front.input == none ? stack : contribution.data()) + front.contribution_at);
     }
-    apply_rank_rule(rule, index, front.r_band(), r.data() + front.r_at);
+    if (!subtree.defers_repair) apply_rank_rule(rule, index, front.r_band(), r.data() + front.r_at);
   }
 }
 
 template <class T>
-void SubtreeBodies<T>::list_entries(Index32 first, const Structure& tree, const Input<T>& input,
-                                    In<BatchFront> batch, Out<Index32> places, Out<T> values) {
-  Index next = 0;
-  for (Index f = 0; f < batch.size(); ++f) {
-    const PlannedFront& front = tree.fronts[first + f];
+void SubtreeBodies<T>::list_entries(const Subtree& batch, Index stride, const Structure& tree,
+                                    const Input<T>& input, Out<Index32> places, Out<T> values) {
+  Index next = 0, at = 0;
+  for (Index f = batch.first_front; f < batch.end_front; ++f) {
+    const PlannedFront& front = tree.fronts[f];
+    const Index step = stride > 0 ? stride : front.width;
     for_each_own_entry<T>(tree, input, front, {{}, 0, front.rows, 0, front.width},
                           [&](Index i, Index j, T value) {
-                            places[next] = static_cast<Index32>(batch[f].at + i * front.width + j);
+                            places[next] = static_cast<Index32>(at + i * step + j);
                             values[next++] = value;
                           });
+    at += front.rows * step;
   }
 }
 
 template <class T>
 void SubtreeBodies<T>::repair(const Subtree& subtree, const Structure& tree, const Input<T>& input,
-                              WriteRecord<T> record, InOut<T> r) {
-  const RankRuleData<T> rule{tree, input.thresholds, List<WriteRecord<T>>({}), *record, subtree.keeps_q};
+                              List<WriteRecord<T>> children, WriteRecord<T> record, InOut<T> r) {
+  const RankRuleData<T> rule{tree, input.thresholds, children, *record, subtree.keeps_q};
   for (Index32 index = subtree.first_front; index < subtree.end_front; ++index)
     apply_rank_rule(rule, index, tree.fronts[index].r_band(), r.data() + tree.fronts[index].r_at);
 }

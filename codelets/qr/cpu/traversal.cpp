@@ -273,16 +273,33 @@ void TraversalBodies<T>::traverse(const TraversalTask& task, const Structure& tr
 }
 
 template <class T>
-void TraversalBodies<T>::collect(const ResultRanges& ranges, const Structure& tree, List<In<T>> nodes,
-                                 InOut<T> X) {
+void TraversalBodies<T>::select(const ResultRanges& ranges, const Structure& tree,
+                                const FactorTables<T>& tables, In<T> X, Out<T> input) {
+  const std::span<const Index32> order =
+      ranges.traversal == Traversal::adjoint_q ? tree.row_order : tree.column_order;
+  const bool scales = ranges.scales && ranges.traversal == Traversal::adjoint_solve;
+  T* value = input.data();
+  for (const Index32 i : order.subspan(ranges.starts[0], ranges.starts[1] - ranges.starts[0])) {
+    for (Index k = 0; k < X.cols(); ++k) *value++ = scales ? X(i, k) * tables.scales[i] : X(i, k);
+  }
+}
+
+template <class T>
+void TraversalBodies<T>::collect(const ResultRanges& ranges, const Structure& tree,
+                                 const FactorTables<T>& tables, List<In<T>> nodes, InOut<T> X) {
   const std::span<const Index32> order =
       ranges.traversal == Traversal::q ? tree.row_order : tree.column_order;
   for (Index s = 0; s < nodes.size(); ++s) {
     const std::span<const Index32> rows =
         order.subspan(ranges.starts[s], ranges.starts[s + 1] - ranges.starts[s]);
+    if (ranges.is_batch[s] && ranges.only_norms) {
+      for (const Index32 i : rows) X(i, 0) = i == rows[0] ? nodes[s][0] : T(0);
+      continue;
+    }
+    const bool scales = ranges.is_batch[s] && ranges.scales && ranges.traversal == Traversal::solve;
     const T* value = nodes[s].data() + (nodes[s].size() - std::ssize(rows) * X.cols());
     for (const Index32 i : rows) {
-      for (Index k = 0; k < X.cols(); ++k) X(i, k) = *value++;
+      for (Index k = 0; k < X.cols(); ++k, ++value) X(i, k) = scales ? *value * tables.scales[i] : *value;
     }
   }
 }

@@ -4,7 +4,9 @@
 // with fewer takes those in turns.
 
 #include "cuda/entries.hpp"
+#include "cuda/warp_product.hpp"
 #include "qr/batch.hpp"
+#include "qr/cuda/kernels.hpp"
 
 namespace tessera::qr::cuda {
 
@@ -19,10 +21,12 @@ class BatchWork {
   static constexpr int rounds = lanes * tile / Block::threads;
   /// An odd stride puts a column in every bank.
   static constexpr int stride = tile + 1;
+  /// And this one spreads the four rows that a warp reads at once.
+  static constexpr int product_stride = target_tiles * tile + 4;
 
  public:
   static constexpr int packed_entries = (panel_tiles * tile + 1) * stride;
-  static constexpr int shared_entries = packed_entries + tile * target_tiles * tile;
+  static constexpr int shared_entries = packed_entries + tile * product_stride;
 
   TESSERA_DEVICE BatchWork(Block& block, const BatchJob& job, const BatchFront& front, N* array)
       : block_(block), job_(job), front_(front), array_(array) {}
@@ -75,76 +79,55 @@ class BatchWork {
     }
   }
 
-  /// A ← (I - V Tᴴ Vᴴ) A. In the first two steps a thread has four rows of C in each column tile.
+  /// A ← (I - V Tᴴ Vᴴ) A. Each warp takes eight columns.
   TESSERA_DEVICE void apply() const {
-    constexpr int each = tile / lanes;
-    const Rows<N> C{block_.shared + packed_entries, Index{target_tiles} * tile};
+    using Sums = WarpMatrix<N, tile / 8>;
     // V is the identity in the rows of a triangle.
     const int first = job_.stacked ? tile : 0;
     for_each_packed([](N& shared, N& global) { shared = global; });
     block_.sync();
 
     // C = Vᴴ A
-    for_each_thread([&](int /*round*/, int lane, int x) {
-      const Target target = target_of(x);
-      N sums[each][target_tiles];
-      for (int r = 0; r < each; ++r) {
-        for (int s = 0; s < target_tiles; ++s)
-          sums[r][s] = job_.stacked ? target.get(row(lane * each + r), s) : N{};
-      }
-      for (int i = first; i < job_.height; ++i) {
-        const N* const source = row(i);
-        const N a[target_tiles] = {target.get(source, 0), target.get(source, 1)};
-        for (int r = 0; r < each; ++r) {
-          const N factor = i >= lane * each + r ? adjoint_of(v(i, lane * each + r)) : N{};
-          for (int s = 0; s < target_tiles; ++s) sums[r][s] = sums[r][s] + factor * a[s];
-        }
-      }
-      for (int r = 0; r < each; ++r) {
-        for (int s = 0; s < target_tiles; ++s) C[lane * each + r][s * tile + x] = sums[r][s];
-      }
+    for_each_thread([&](int /*round*/, int warp, int lane) {
+      const Target A = target_of(warp);
+      Sums sums;
+      if (job_.stacked) sums.for_each(lane, [&](int i, int j, N& sum) { sum = A.get(row(i), j); });
+      sums.add_product(
+          lane, first, job_.height, [&](int i, int k) { return k >= i ? adjoint_of(v(k, i)) : N{}; },
+          [&](int k, int j) { return A.get(row(k), j); });
+      sums.for_each(lane, [&](int i, int j, N sum) { c(warp, i, j) = sum; });
     });
     block_.sync();
 
-    // C = Tᴴ C. The lanes take every eighth row, which evens out the triangle.
-    N held[rounds][each][target_tiles] = {};
-    for_each_thread([&](int round, int lane, int x) {
-      for (int r = 0; r < each; ++r) {
-        for (int k = 0; k <= r * lanes + lane; ++k) {
-          const N factor = adjoint_of(t(k, r * lanes + lane));
-          for (int s = 0; s < target_tiles; ++s)
-            held[round][r][s] = held[round][r][s] + factor * C[k][s * tile + x];
-        }
-      }
+    // C = Tᴴ C
+    Sums held[rounds];
+    for_each_thread([&](int round, int warp, int lane) {
+      held[round].add_product(
+          lane, 0, tile, [&](int i, int k) { return k <= i ? adjoint_of(t(k, i)) : N{}; },
+          [&](int k, int j) { return c(warp, k, j); });
     });
     block_.sync();
-    for_each_thread([&](int round, int lane, int x) {
-      const Target target = target_of(x);
-      for (int r = 0; r < each; ++r) {
-        for (int s = 0; s < target_tiles; ++s) {
-          C[r * lanes + lane][s * tile + x] = held[round][r][s];
-          if (job_.stacked) target.subtract(row(r * lanes + lane), s, held[round][r][s]);
-        }
-      }
+    for_each_thread([&](int round, int warp, int lane) {
+      const Target A = target_of(warp);
+      held[round].for_each(lane, [&](int i, int j, N sum) {
+        c(warp, i, j) = sum;
+        if (job_.stacked) A.subtract(row(i), j, sum);
+      });
     });
     block_.sync();
 
-    // A ← A - V C, four rows at a time.
-    for_each_thread([&](int /*round*/, int lane, int x) {
-      const Target target = target_of(x);
-      for (int top = first + lane * each; top < job_.height; top += tile) {
-        N sums[each][target_tiles] = {};
-        for (int k = 0; k < job_.count; ++k) {
-          const N c[target_tiles] = {C[k][x], C[k][tile + x]};
-          for (int r = 0; r < each; ++r) {
-            const N factor = top + r >= k && top + r < job_.height ? v(top + r, k) : N{};
-            for (int s = 0; s < target_tiles; ++s) sums[r][s] = sums[r][s] + factor * c[s];
-          }
-        }
-        for (int r = 0; r < each; ++r) {
-          for (int s = 0; s < target_tiles && top + r < job_.height; ++s)
-            target.subtract(row(top + r), s, sums[r][s]);
-        }
+    // A ← A - V C
+    for_each_thread([&](int /*round*/, int warp, int lane) {
+      const Target A = target_of(warp);
+      for (int top = first; top < job_.height; top += tile) {
+        Sums sums;
+        sums.add_product(
+            lane, 0, job_.count,
+            [&](int i, int k) { return top + i >= k && top + i < job_.height ? v(top + i, k) : N{}; },
+            [&](int k, int j) { return c(warp, k, j); });
+        sums.for_each(lane, [&](int i, int j, N sum) {
+          if (top + i < job_.height) A.subtract(row(top + i), j, sum);
+        });
       }
     });
   }
@@ -160,23 +143,22 @@ class BatchWork {
   }
 
  private:
-  /// A thread's column in each column tile, or a negative number past the edge.
+  /// A warp's columns of the front, of which some may lie past its edge.
   struct Target {
-    Index32 columns[target_tiles];
+    Index32 first;
+    Index32 count;
 
-    TESSERA_DEVICE N get(const N* row, int s) const { return columns[s] >= 0 ? row[columns[s]] : N{}; }
-    TESSERA_DEVICE void subtract(N* row, int s, N value) const {
-      if (columns[s] >= 0) row[columns[s]] = row[columns[s]] - value;
+    TESSERA_DEVICE N get(const N* row, int j) const { return j < count ? row[first + j] : N{}; }
+    TESSERA_DEVICE void subtract(N* row, int j, N value) const {
+      if (j < count) row[first + j] = row[first + j] - value;
     }
   };
 
-  TESSERA_DEVICE Target target_of(int x) const {
-    Target target{};
-    for (int s = 0; s < target_tiles; ++s) {
-      const Index32 column = job_.column_tiles[s] * tile + x;
-      target.columns[s] = column < front_.width ? column : -1;
-    }
-    return target;
+  TESSERA_DEVICE Target target_of(int warp) const {
+    static_assert(lanes * 8 == target_tiles * tile);
+    const Index32 column_tile = job_.column_tiles[warp * 8 / tile],
+                  first = column_tile * tile + warp * 8 % tile;
+    return {first, column_tile < 0 ? 0 : front_.width - first};
   }
 
   template <class Visit>
@@ -205,6 +187,9 @@ class BatchWork {
   /// lies where V will.
   TESSERA_DEVICE N& t(int i, int j) const { return block_.shared[i * stride + j]; }
   TESSERA_DEVICE N& v(int i, int j) const { return t(i + 1, j); }
+  TESSERA_DEVICE N& c(int warp, int i, int j) const {
+    return block_.shared[packed_entries + i * product_stride + warp * 8 + j];
+  }
   // These take the place of C.
   TESSERA_DEVICE Rows<N> products() const { return {block_.shared + packed_entries, tile}; }
   TESSERA_DEVICE Rows<N> partial_sums() const { return {products()[tile], tile}; }
@@ -260,13 +245,11 @@ template <class N>
 struct BatchKernel {
   using Element = N;
   static constexpr int shared_entries =
-      (panel_tiles * batch_tile + 1) * (batch_tile + 1) + batch_tile * target_tiles * batch_tile;
+      (panel_tiles * batch_tile + 1) * (batch_tile + 1) + batch_tile * (target_tiles * batch_tile + 4);
 
   const BatchJob* jobs;
   const BatchFront* fronts;
-  const Index32* stairs;
-  const Index32* rows_in_parent;
-  const Index32* columns_in_parent;
+  const Index32* maps;
   N* array;
   N* r;
   N* reflectors;
@@ -282,24 +265,73 @@ struct BatchKernel {
     if (job.kind == BatchJob::Kind::factorize) {
       work.factorize();
       if (job.reflectors_at >= 0) {
-        work.keep(stairs + front.first_stair + job.row_tiles[0] * (batch_tile / block_size),
+        work.keep(maps + front.first_stair + job.row_tiles[0] * (batch_tile / block_size),
                   reflectors + job.reflectors_at);
       }
       return;
     }
     const BatchFront parent = fronts[front.parent >= 0 ? front.parent : job.front];
     work.for_each_finished([&](Index i, Index j, N value) {
-      if (i < front.r_rows) {
+      if (i < front.r_rows()) {
         r[front.r_at + Band{0, 0, front.width}.row_origin(i) + j] = value;
       } else if (front.parent < 0) {
-        contribution[front.contribution_at + Band{front.r_rows, 0, front.width}.row_origin(i) + j] = value;
+        contribution[front.contribution_at + Band{front.r_rows(), 0, front.width}.row_origin(i) + j] = value;
       } else {
-        const Index row = rows_in_parent[front.first_contribution_row + i - front.r_rows];
-        const Index column = j < front.cols ? columns_in_parent[front.first_nonpivotal + j - front.r_rows]
-                                            : parent.cols + j - front.cols;
+        const Index row = maps[front.first_contribution_row + i - front.r_rows()];
+        const Index column =
+            j < front.cols ? maps[front.first_nonpivotal + j - front.r_rows()] : parent.cols + j - front.cols;
         array[parent.at + row * parent.width + column] = value;
       }
     });
+  }
+};
+
+/// With a thread block for each front: the size of each pivot, which is zero if it has no row, and its row of
+/// the appended columns.
+template <class N>
+struct PivotKernel {
+  using Element = N;
+  const BatchFront* fronts;
+  const N* r;
+  RealOf<N>* sizes;
+  N* projected;
+
+  template <class Block>
+  TESSERA_DEVICE void operator()(Block& block) const {
+    const BatchFront& front = fronts[block.index()];
+    for (Index j = block.thread(); j < front.pivots; j += Block::threads) {
+      const Index origin = front.r_at + Band{0, 0, front.width}.row_origin(j), pivot = front.first_pivot + j;
+      const bool has_row = j < front.r_rows();
+      sizes[pivot] = has_row ? magnitude_of(r[origin + j]) : 0;
+      for (Index k = 0; k < front.appended(); ++k)
+        projected[pivot * front.appended() + k] = has_row ? r[origin + front.cols + k] : N{};
+    }
+  }
+};
+
+/// Copies the contribution blocks of a large front's children into it, with a thread block for each row.
+template <class N>
+struct ChildRowsKernel {
+  using Element = N;
+  const ChildBand* bands;
+  Index count;
+  const Index32* maps;
+  TileList<const N> inputs;
+  Index parent_cols;
+  Rows<N> front;
+
+  template <class Block>
+  TESSERA_DEVICE void operator()(Block& block) const {
+    Index low = 0;
+    for (Index high = count; high - low > 1;) {
+      const Index middle = (low + high) / 2;
+      (bands[middle].rows_before <= block.index() ? low : high) = middle;
+    }
+    const ChildBand& own = bands[low];
+    if (!inputs.has(own.input)) return;
+    assemble_row(block, own.contribution, block.index() - own.rows_before, maps + own.first_contribution_row,
+                 maps + own.first_nonpivotal, inputs[own.input] + own.contribution.offset, parent_cols,
+                 FrontBlock<N>{front, 0, INT32_MAX, 0, INT32_MAX});
   }
 };
 

@@ -53,9 +53,16 @@ struct Panel {
   TESSERA_SHARED Index head() const { return H.stacked ? H.count : 0; }
   TESSERA_SHARED Index height() const { return head() + H.rows; }
   TESSERA_DEVICE N& at(Index i, Index j) const { return dense[i + j * height()]; }
+  /// What the tiles have there: zeros under the triangle and under the staircase.
+  TESSERA_DEVICE N given(Index i, Index j) const {
+    const Index block = j / block_size, row = i - head(), start = H.block_start(block);
+    return i <= j                                                     ? upper[i][j]
+           : row >= start && row < start + H.block_rows(stair, block) ? lower[row][j]
+                                                                      : N{};
+  }
 };
 
-/// Copies a panel out of its tiles, with zeros under the triangle and under the staircase.
+/// Copies a panel out of its tiles.
 template <class N>
 struct GatherKernel {
   using Element = N;
@@ -64,10 +71,74 @@ struct GatherKernel {
   template <class Block>
   TESSERA_DEVICE void operator()(Block& block) const {
     const SweepBlock own(block, panel.H, panel.stair);
-    own.for_each_entry(block, panel.height(), [&](Index i, int c) {
-      const Index j = own.column + c, row = i - panel.head();
-      panel.at(i, j) = i <= j ? panel.upper[i][j] : own.has_row(row) ? panel.lower[row][j] : N{};
-    });
+    own.for_each_entry(block, panel.height(),
+                       [&](Index i, int c) { panel.at(i, own.column + c) = panel.given(i, own.column + c); });
+  }
+};
+
+/// cuSOLVER promises nothing for a column whose squares are zero or underflow. Unless what it has made of a
+/// panel is sound, this one thread block makes it again, slowly, and takes such a tail for zeros.
+template <class N>
+struct GuardKernel {
+  using Element = RealOf<N>;
+  Panel<N> panel;
+  /// Otherwise there is nothing to check.
+  bool follows_geqrf;
+
+  template <class Block>
+  TESSERA_DEVICE void operator()(Block& block) const {
+    const Index count = smaller(panel.H.count, panel.height());
+    if (follows_geqrf && sum(block, count, [&](Index j) { return Element(is_sound(j) ? 0 : 1); }) == 0)
+      return;
+    for (Index k = block.thread(); k < panel.height() * panel.H.count; k += Block::threads)
+      panel.dense[k] = panel.given(k % panel.height(), k / panel.height());
+    block.sync();
+    for (Index j = 0; j < count; ++j) eliminate(block, j);
+  }
+
+ private:
+  template <class Block, class Term>
+  static TESSERA_DEVICE Element sum(Block& block, Index count, Term term) {
+    return reduce(block, count, term, [](Element a, Element b) { return a + b; });
+  }
+  static TESSERA_DEVICE Element square_of(N value) { return real_part(adjoint_of(value) * value); }
+
+  /// A tiny pivot is right only with no reflector.
+  TESSERA_DEVICE bool is_sound(Index j) const {
+    const Element square = square_of(panel.at(j, j));
+    if (square > negligible_squares<Element>) return std::isfinite(square + square_of(panel.tau[j]));
+    bool is_plain = panel.tau[j] == N{};
+    for (Index i = 0; i < panel.height() && is_plain; ++i)
+      is_plain = std::isfinite(square_of(panel.at(i, j)));
+    return is_plain;
+  }
+
+  template <class Block>
+  TESSERA_DEVICE void eliminate(Block& block, Index j) const {
+    N* const tail = &panel.at(j, j) + 1;
+    const Index length = panel.height() - j - 1;
+    const N head = panel.at(j, j);
+    const Element squares = sum(block, length, [&](Index i) { return square_of(tail[i]); });
+    const Element magnitude = magnitude_of(head), norm = std::sqrt(magnitude * magnitude + squares);
+    const bool has_tail = squares > negligible_squares<Element>;
+    const N phase = magnitude > negligible_squares<Element> ? head / magnitude : from_real<N>(Element{1});
+    const N scale = has_tail ? adjoint_of(phase) / (magnitude + norm) : N{};
+    const Element tau = has_tail ? 1 + magnitude / norm : 0;
+    for (Index i = block.thread(); i < length; i += Block::threads) tail[i] = tail[i] * scale;
+    if (block.thread() == 0) {
+      panel.at(j, j) = has_tail ? phase * -norm : head;
+      panel.tau[j] = from_real<N>(tau);
+    }
+    block.sync();
+    for (Index k = j + 1 + block.thread(); k < panel.H.count && has_tail; k += Block::threads) {
+      N* const column = &panel.at(j, k);
+      N product = column[0];
+      for (Index i = 0; i < length; ++i) product = product + adjoint_of(tail[i]) * column[i + 1];
+      product = product * tau;
+      column[0] = column[0] - product;
+      for (Index i = 0; i < length; ++i) column[i + 1] = column[i + 1] - tail[i] * product;
+    }
+    block.sync();
   }
 };
 
@@ -146,35 +217,61 @@ struct ExpandKernel {
   }
 };
 
-/// With a thread block for each reflector. Before the products it completes L⁻¹ and starts W from the rows of
-/// `head`; after them it takes W from those rows. A plain block reflector has no head.
+/// Completes L⁻¹ from the diagonal of L.
+template <class N>
+struct InverseKernel {
+  using Element = N;
+  const N* diagonal;
+  Rows<N> inverse;
+
+  template <class Block>
+  TESSERA_DEVICE void operator()(Block& block) const {
+    Pieces{inverse.stride}.for_each_row(block, [&](Index j) {
+      const N one = from_real<N>(RealOf<N>{1});
+      inverse[j][j] = diagonal[j] == N{} ? one : quotient(one, diagonal[j]);
+    });
+  }
+};
+
+/// With a thread block for each reflector of a stacked block reflector. Before the products it starts W from
+/// the rows of `head`, and after them it takes W from those rows.
 template <class N>
 struct HeadKernel {
   using Element = N;
   bool before;
   const N* diagonal;
-  Rows<N> inverse;
   Rows<N> head;
   Rows<N> W;
 
   template <class Block>
   TESSERA_DEVICE void operator()(Block& block) const {
     const Index j = block.index();
-    const N factor = diagonal[j];
-    const bool acts = !(factor == N{});
-    if (before && block.thread() == 0) {
-      inverse[j][j] =
-          acts ? adjoint_of(factor) / real_part(adjoint_of(factor) * factor) : from_real<N>(RealOf<N>{1});
-    }
-    for (Index k = block.thread(); k < W.stride && head.data != nullptr; k += Block::threads) {
+    for (Index k = block.thread(); k < W.stride; k += Block::threads) {
       if (before) {
-        W[j][k] = acts ? head[j][k] : N{};
+        W[j][k] = diagonal[j] == N{} ? N{} : head[j][k];
       } else {
         head[j][k] = head[j][k] - W[j][k];
       }
     }
   }
 };
+
+/// Copies what a part of a front has of row k of a band. The two maps are the child's.
+template <class N, class Block>
+TESSERA_DEVICE void assemble_row(Block& block, const ContributionBand& contribution, Index k,
+                                 const Index32* rows_in_parent, const Index32* columns_in_parent,
+                                 const N* values, Index parent_cols, const FrontBlock<N>& part) {
+  const Index i = contribution.band.first + k;
+  const Index row = rows_in_parent[i - contribution.child_pivots];
+  if (row < part.first_row || row >= part.end_row) return;
+  for (Index j = i + block.thread(); j < contribution.band.width; j += Block::threads) {
+    const Index column = j < contribution.child_cols ? columns_in_parent[j - contribution.child_pivots]
+                                                     : parent_cols + j - contribution.child_cols;
+    if (column < part.first_column || column >= part.end_column) continue;
+    part.entries[row - part.first_row][column - part.first_column] =
+        values[contribution.band.row_origin(i) + j];
+  }
+}
 
 /// One thread block for each row of the band.
 template <class N>
@@ -189,16 +286,8 @@ struct AssembleKernel {
 
   template <class Block>
   TESSERA_DEVICE void operator()(Block& block) const {
-    const Index i = contribution.band.first + block.index();
-    const Index row = rows_in_parent[i - contribution.child_pivots];
-    if (row < part.first_row || row >= part.end_row) return;
-    for (Index j = i + block.thread(); j < contribution.band.width; j += Block::threads) {
-      const Index column = j < contribution.child_cols ? columns_in_parent[j - contribution.child_pivots]
-                                                       : parent_cols + j - contribution.child_cols;
-      if (column < part.first_column || column >= part.end_column) continue;
-      part.entries[row - part.first_row][column - part.first_column] =
-          values[contribution.band.row_origin(i) + j];
-    }
+    assemble_row(block, contribution, block.index(), rows_in_parent, columns_in_parent, values, parent_cols,
+                 part);
   }
 };
 

@@ -17,6 +17,7 @@ class Grouper {
 
   Outline run(std::span<const std::vector<Extent>> coordinates = {}) {
     piece_.steps = 0;
+    piece_.has_long_rows = false;
     piece_.narrow = piece_.format.layout != Layout::coordinates;
     outline_.groups.reserve(divide_up(rows_.size(), group_rows(piece_.format)) + 1);
     for (Index top = 0; top < rows_.size(); top += section_rows) {
@@ -45,6 +46,7 @@ class Grouper {
     if (extent.steps == 0 && !keep_empty_) return;
     outline_.groups.push_back(group_at(kind, row, extent.steps > 0 ? extent.low : cols_.begin));
     piece_.steps += extent.steps;
+    if (kind == GroupKind::one_row) piece_.has_long_rows = true;
     if (Index{extent.high} - extent.low > std::numeric_limits<std::uint16_t>::max()) piece_.narrow = false;
   }
 

@@ -7,6 +7,7 @@
 #include "sparse/cpu/product.hpp"
 #include "sparse/cuda/kernels.hpp"
 #include "sparse/operands.hpp"
+#include "workers.hpp"
 
 namespace tessera::sparse {
 
@@ -22,8 +23,12 @@ class CudaBodies {
                        Placement x_place, List<In<T>> x, Placement y_place, Y y, Scratch<T> scratch) {
     const Band& band = product.band;
     const StridedView<T> output = operand_in<T>(y, y_place);
-    add(gpu, {}, product.beta, output);
-    if (x.size() == 0 || product.alpha == T(0)) return;
+    const bool multiplies = x.size() > 0 && product.alpha != T(0);
+    // Each row is then in one group, whose thread scales it too.
+    const bool stores_every_row = multiplies && !band.symmetric() && band.piece_count == 1 &&
+                                  goes_by_rows(band.pieces[0], action_of(band, 0, product.operation));
+    if (!stores_every_row) add(gpu, {}, product.beta, output);
+    if (!multiplies) return;
 
     StridedView<const T> input = operand_in<const T>(x[0], x_place);
     if (x.size() > 1) {
@@ -38,20 +43,20 @@ class CudaBodies {
     for (int index = 0; index < band.piece_count; ++index) {
       const Piece& piece = band.pieces[index];
       const Action action = action_of(band, index, product.operation);
-      const auto run = [&](auto by_rows) {
-        launch(gpu, piece.groups * group_rows(piece.format),
-               ProductKernel<N, by_rows.value>{{piece, storage.data()},
-                                               action,
-                                               number(product.alpha),
-                                               on_device<const N>(input),
-                                               x_place.first_row,
-                                               on_device<N>(output),
-                                               y_place.first_row});
-      };
-      if (action.flow == Flow::forward && piece.format.layout != Layout::coordinates) {
-        run(std::true_type());
-      } else {
-        run(std::false_type());
+      const PieceProduct<N> job{{piece, storage.data()}, action,
+                                number(product.alpha),   number(stores_every_row ? product.beta : T(1)),
+                                entries_of(input),       x_place.first_row,
+                                entries_of(output),      y_place.first_row};
+      const Index lanes = piece.groups * group_rows(piece.format);
+      if (!goes_by_rows(piece, action)) {
+        launch(gpu, lanes, ScatterKernel<N>{job});
+        continue;
+      }
+      launch_rows<1, 2, 3, 4, 6, 8, 0>(gpu, lanes, job, output.cols() == 1 ? piece.format.block_cols : 0);
+      if (piece.has_long_rows) {
+        Launcher::launch(gpu.stream,
+                         divide_up(piece.groups, LongRowKernel<N>::groups_each(Launcher::threads)),
+                         LongRowKernel<N>{job});
       }
     }
   }
@@ -63,18 +68,21 @@ class CudaBodies {
     add(gpu, {}, beta, output);
     for (Index k = 0; k < parts.size(); ++k) {
       launch(gpu, output.rows(),
-             AddKernel<N>{on_device<const N>(operand_in<const T>(parts[k], place)), number(T(1)),
-                          on_device<N>(output), windows.data() + first_window + k, place.first_row});
+             AddKernel<N>{entries_of(operand_in<const T>(parts[k], place)), number(T(1)), entries_of(output),
+                          windows.data() + first_window + k, place.first_row});
     }
   }
 
  private:
   static N number(T value) { return std::bit_cast<N>(value); }
 
-  template <class Number, class U>
-  static DeviceView<Number> on_device(StridedView<U> view) {
-    return {reinterpret_cast<Number*>(view.data()), view.rows(), view.cols(), view.row_step(),
-            view.col_step()};
+  static bool goes_by_rows(const Piece& piece, Action action) {
+    return action.flow == Flow::forward && piece.format.layout != Layout::coordinates;
+  }
+
+  template <int... widths>
+  static void launch_rows(CudaContext& gpu, Index lanes, const PieceProduct<N>& job, int width) {
+    ((width == widths ? launch(gpu, lanes, RowKernel<N, widths>{job}) : void()), ...);
   }
 
   template <class Kernel>
@@ -84,7 +92,7 @@ class CudaBodies {
 
   static void add(CudaContext& gpu, StridedView<const T> X, T beta, StridedView<T> Y) {
     if (X.data() == nullptr && beta == T(1)) return;
-    launch(gpu, Y.rows(), AddKernel<N>{on_device<const N>(X), number(beta), on_device<N>(Y)});
+    launch(gpu, Y.rows(), AddKernel<N>{entries_of(X), number(beta), entries_of(Y)});
   }
 };
 

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <limits>
+#include <string_view>
 
 #include <tessera/export.hpp>
 
@@ -56,6 +57,12 @@ enum class Triangle : std::uint8_t { lower, upper };
 enum class Diagonal : std::uint8_t { stored, unit };
 /// The side from which a matrix multiplies.
 enum class Side : std::uint8_t { left, right };
+
+enum class Device : std::uint8_t { cpu, cuda };
+
+constexpr std::string_view name_of(Device device) {
+  return device == Device::cpu ? "cpu" : "cuda";
+}
 
 constexpr Triangle opposite(Triangle triangle) {
   return triangle == Triangle::lower ? Triangle::upper : Triangle::lower;

@@ -10,12 +10,6 @@
 
 namespace tessera {
 
-enum class Device : std::uint8_t { cpu, cuda };
-
-constexpr std::string_view name_of(Device device) {
-  return device == Device::cpu ? "cpu" : "cuda";
-}
-
 /// Workers of one kind run a task equally fast, and share their cost laws.
 struct WorkerKind {
   static constexpr int most_cores = 4;

@@ -82,6 +82,9 @@ struct QrOptions {
 
   /// About how often this pattern will be factorized. The more, the longer the automatic ordering searches.
   Index expected_factorizations = 1;
+  /// Sends every task that can go there to this kind of worker, if the runtime has one. By default the cost
+  /// laws decide, and single precision stays on the CPUs.
+  std::optional<Device> device{};
 };
 
 struct QrSummary {
@@ -112,7 +115,7 @@ struct QrSummary {
   Index dense_rows = 0;
   Index fronts = 0;
   /// The plan: the fronts that are cut into tiles, and the tasks and batches that the others are
-  /// grouped into.
+  /// grouped into. A large front that a GPU takes whole is a batch.
   Index tiled_fronts = 0;
   Index largest_tile = 0;
   Index subtree_tasks = 0;

@@ -41,15 +41,15 @@ void Factorization<T>::make_plan(Index appended, bool keep_q) {
   // In single precision, or at the caller's own tolerance, columns come near their thresholds too often.
   const bool tunes = !kept_.needs_reference_tiling && !caller_.runtime.machine().reproducible &&
                      !options_.tolerance && std::same_as<Real<T>, double>;
-  const PlanRequest request{analysis_,
-                            caller_.runtime.profile(),
-                            typeid(T),
-                            static_cast<Index32>(appended),
-                            keep_q,
-                            tunes,
-                            kept_.needs_reference_tiling,
-                            options_.tile_size,
-                            options_.batches};
+  // And single precision would often be factorized again on the CPUs.
+  const bool forces_gpus =
+      options_.device == Device::cuda && (caller_.runtime.machine().gpus > 0 || options_.batches);
+  const bool cpu_only = kept_.needs_reference_tiling ||
+                        (options_.device == Device::cpu && options_.batches != true) ||
+                        (!std::same_as<Real<T>, double> && !forces_gpus && options_.batches != true);
+  const PlanRequest request{
+      analysis_, caller_.runtime.profile(), typeid(T),        static_cast<Index32>(appended), keep_q, tunes,
+      cpu_only,  options_.tile_size,        options_.batches, forces_gpus && !cpu_only};
   factors_.plan = kept_.plan && kept_.plan->request() == request
                       ? kept_.plan
                       : Plan::make<T>(caller_.runtime, steps(), request);
@@ -139,15 +139,15 @@ void Factorization<T>::plan(SparseView<T> A, Index appended, bool keep_q, const 
 }
 
 template <class T>
-DenseMatrix<T> Factorization<T>::factorize(SparseView<T> A, MatrixView<const T> B, bool keep_q,
-                                           const ColumnChoice& choice) try {
+void Factorization<T>::factorize(SparseView<T> A, MatrixView<const T> B, bool keep_q,
+                                 const ColumnChoice& choice) try {
   factors_ = {};
+  projected_ = {};
   rows_ = A.rows;
   plan(A, B.cols(), keep_q, choice);
-  DenseMatrix<T> projected = run_plan(A, B);
+  run_plan(A, B);
   ++caller_.effort.factorizations;
   summary_.rank = std::ranges::count(pivots_, Pivot::live);
-  return projected;
 } catch (...) {
   factors_ = {};
   pivots_.clear();
@@ -155,7 +155,7 @@ DenseMatrix<T> Factorization<T>::factorize(SparseView<T> A, MatrixView<const T> 
 }
 
 template <class T>
-DenseMatrix<T> Factorization<T>::run_plan(SparseView<T> A, MatrixView<const T> B) {
+void Factorization<T>::run_plan(SparseView<T> A, MatrixView<const T> B) {
   const bool has_choice = options_.ordering == Ordering::amd || options_.ordering == Ordering::colamd ||
                           options_.ordering == Ordering::natural;
   const Schedule& schedule = factors_.plan->schedule();
@@ -180,18 +180,18 @@ DenseMatrix<T> Factorization<T>::run_plan(SparseView<T> A, MatrixView<const T> B
   factors_.tables = {
       caller_.runtime,
       {factors_.reflectors, factors_.first_reflector, scaling_->scales, scaling_->inverse_scales}};
-  return read_records(B);
+  read_records(B);
 }
 
 template <class T>
-DenseMatrix<T> Factorization<T>::read_records(MatrixView<const T> B) {
+void Factorization<T>::read_records(MatrixView<const T> B) {
   const Fronts& fronts = analysis_->fronts;
   pivots_.assign(fronts.column_order.size(), Pivot::live);
   remainders_.assign(pivots_.size(), 0);
   for (Index32 k = 0; k < fronts.singletons; ++k) {
     if (fronts.row_order[k] == none) pivots_[fronts.column_order[k]] = Pivot::dead;
   }
-  DenseMatrix<T> projected = project_singleton_rows(B);
+  projected_ = project_singleton_rows(B);
   for (const NodeFactors<T>& node : factors_.nodes) {
     const PivotRecord<T>& record = *node.record;
     for (Index p = 0; p < std::ssize(record.pivots); ++p) {
@@ -200,10 +200,30 @@ DenseMatrix<T> Factorization<T>::read_records(MatrixView<const T> B) {
         pivots_[j] = Pivot::dead;
         remainders_[j] = record.sizes[p];
       }
-      for (Index k = 0; k < B.cols(); ++k) projected(j, k) = record.projected[p * B.cols() + k];
+      for (Index k = 0; k < B.cols(); ++k) projected_(j, k) = record.projected[p * B.cols() + k];
     }
   }
-  return projected;
+}
+
+template <class T>
+DenseMatrix<T> Factorization<T>::take_projected() {
+  for (const NodeFactors<T>& node : factors_.nodes) {
+    if (!node.is_resident) continue;
+    caller_.runtime.wait(node.projected);
+    const T* value = node.projected.values().data();
+    for (Index p = 0; p < std::ssize(node.record->pivots); ++p) {
+      for (Index k = 0; k < projected_.cols(); ++k)
+        projected_(fronts().column_order[node.record->first_pivot + p], k) = *value++;
+    }
+  }
+  return std::exchange(projected_, {});
+}
+
+template <class T>
+DenseMatrix<T> Factorization<T>::solve_appended() {
+  DenseMatrix<T> X = std::exchange(projected_, {});
+  solve(X, {.traversal = Traversal::solve, .scales = true, .from_appended = true});
+  return X;
 }
 
 template <class T>
@@ -263,7 +283,7 @@ DenseMatrix<T> Factorization<T>::project_singleton_rows(MatrixView<const T> B) c
 template <class T>
 DenseMatrix<T> Factorization<T>::adjoint_q(MatrixView<const T> B) {
   DenseMatrix<T> C = project_singleton_rows(B);
-  traverse_fronts<T>(caller_, factors_, Traversal::adjoint_q, false, B, C);
+  traverse_fronts<T>(caller_, factors_, {Traversal::adjoint_q}, B, C);
   return C;
 }
 
@@ -273,14 +293,19 @@ DenseMatrix<T> Factorization<T>::q(MatrixView<const T> C) {
   for_each_singleton(true, [&](Index row, Index pivot, auto /*columns*/, const T* /*values*/) {
     for (Index k = 0; k < C.cols(); ++k) X(row, k) = C(pivot, k);
   });
-  traverse_fronts<T>(caller_, factors_, Traversal::q, false, C, X);
+  traverse_fronts<T>(caller_, factors_, {Traversal::q}, C, X);
   return X;
 }
 
 template <class T>
 void Factorization<T>::solve(MatrixView<T> X, Units units) {
-  traverse_fronts<T>(caller_, factors_, Traversal::solve, units == Units::given, X, X);
-  const auto scale = [&](Index j) { return units == Units::scaled ? scaling_->scales[j] : Real<T>(1); };
+  solve(X, {Traversal::solve, units == Units::given});
+}
+
+template <class T>
+void Factorization<T>::solve(MatrixView<T> X, TraversalRequest request) {
+  traverse_fronts<T>(caller_, factors_, request, X, X);
+  const auto scale = [&](Index j) { return request.scales ? Real<T>(1) : scaling_->scales[j]; };
   for (Index k = 0; k < X.cols(); ++k) {
     for_each_singleton(false,
                        [&](Index /*row*/, Index pivot, std::span<const Index32> columns, const T* values) {
@@ -294,7 +319,18 @@ void Factorization<T>::solve(MatrixView<T> X, Units units) {
 
 template <class T>
 void Factorization<T>::adjoint_solve(MatrixView<T> X, Units units) {
-  const auto scale = [&](Index j) { return units == Units::scaled ? scaling_->scales[j] : Real<T>(1); };
+  adjoint_solve(X, {Traversal::adjoint_solve, units == Units::given});
+}
+
+template <class T>
+void Factorization<T>::adjoint_solve_for_norm(MatrixView<T> x, Units units) {
+  adjoint_solve(x,
+                {.traversal = Traversal::adjoint_solve, .scales = units == Units::given, .only_norms = true});
+}
+
+template <class T>
+void Factorization<T>::adjoint_solve(MatrixView<T> X, TraversalRequest request) {
+  const auto scale = [&](Index j) { return request.scales ? Real<T>(1) : scaling_->scales[j]; };
   for (Index k = 0; k < X.cols(); ++k) {
     for_each_singleton(true,
                        [&](Index /*row*/, Index pivot, std::span<const Index32> columns, const T* values) {
@@ -303,7 +339,7 @@ void Factorization<T>::adjoint_solve(MatrixView<T> X, Units units) {
                            X(columns[e], k) -= conjugate(values[e] * scale(columns[e])) * y;
                        });
   }
-  traverse_fronts<T>(caller_, factors_, Traversal::adjoint_solve, units == Units::given, X, X);
+  traverse_fronts<T>(caller_, factors_, request, X, X);
 }
 
 template <class T>

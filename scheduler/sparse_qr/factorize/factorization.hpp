@@ -40,10 +40,13 @@ class Factorization {
                 SingletonRows singletons = SingletonRows::taken)
       : caller_(caller), options_(std::move(options)), kept_(kept), singletons_(singletons) {}
 
-  /// Factorizes A once, and returns what adjoint_q(B) would. Every call must give the same pattern, and
+  /// Factorizes A once, with B appended. Every call must give the same pattern, and
   /// finite values. With a choice, the other columns keep the order of the call before.
-  DenseMatrix<T> factorize(SparseView<T> A, MatrixView<const T> B, bool keep_q,
-                           const ColumnChoice& choice = {});
+  void factorize(SparseView<T> A, MatrixView<const T> B, bool keep_q, const ColumnChoice& choice = {});
+  /// One of these may follow, once: what adjoint_q(B) would give, or M⁻¹ times that. For the latter, Qᴴ B
+  /// stays on any GPU that has it.
+  DenseMatrix<T> take_projected();
+  DenseMatrix<T> solve_appended();
   /// Keeps the order in which another has eliminated the same columns.
   void follow_order_of(const Factorization& other) { analysis_ = other.analysis_; }
   /// Memory that its owner needs beside it.
@@ -59,6 +62,11 @@ class Factorization {
   /// X ← M⁻¹ X and X ← M⁻ᴴ X, where M = [R₁₁ R₁₂; 0 I].
   void solve(MatrixView<T> X, Units units = Units::given);
   void adjoint_solve(MatrixView<T> X, Units units = Units::given);
+  /// The same for one column, of whose live entries only the norm is right. So less comes back from a GPU.
+  void adjoint_solve_for_norm(MatrixView<T> x, Units units);
+  bool has_resident_nodes() const {
+    return std::ranges::any_of(factors_.nodes, &NodeFactors<T>::is_resident);
+  }
   /// X ← (R₁₁ᴴ R₁₁)⁻¹ X on the live columns, and zero on the others.
   void solve_normal_equations(MatrixView<T> X, Units units = Units::given);
 
@@ -96,11 +104,12 @@ class Factorization {
 
  private:
   void make_plan(Index appended, bool keep_q);
-  /// Returns what adjoint_q(B) would, for the B that was appended.
-  DenseMatrix<T> read_records(MatrixView<const T> B);
+  void solve(MatrixView<T> X, TraversalRequest request);
+  void adjoint_solve(MatrixView<T> X, TraversalRequest request);
+  void read_records(MatrixView<const T> B);
   Analysis analyse(SparseView<T> A, const symbolic::PivotTest& is_pivot, const QrOptions& options,
                    const Analysis* earlier = nullptr) const;
-  DenseMatrix<T> run_plan(SparseView<T> A, MatrixView<const T> B);
+  void run_plan(SparseView<T> A, MatrixView<const T> B);
   bool singletons_hold(SparseView<T> A, const Fronts& fronts) const;
   Analysis analyse_choice(SparseView<T> A, const symbolic::PivotTest& is_pivot,
                           const ColumnChoice& choice) const;
@@ -125,6 +134,8 @@ class Factorization {
   /// From the records of the factors, by column of A.
   std::vector<Pivot> pivots_;
   Array<Real<T>> remainders_;
+  /// Qᴴ times what was appended, but for the rows of resident nodes.
+  DenseMatrix<T> projected_;
   std::vector<T> singleton_values_;
   QrSummary summary_;
 };

@@ -57,11 +57,15 @@ class FactorizationGraph {
     }
     progress_(1);
     if (plan_.request().keep_q) list_reflectors();
+    for (Index32 s = 0; s < std::ssize(schedule_.nodes); ++s) {
+      if (schedule_.nodes[s].fronts.defers_repair) submit_deferred_repair(s);
+    }
     // The root ends last, so the submitter sleeps only once.
     for (auto node = factors_.nodes.rbegin(); node != factors_.nodes.rend(); ++node) {
       finish(node->record, Fetch::yes);
       for (const Vector<T>& band : node->r) finish(band, Fetch::no);
       for (const Vector<T>& part : node->reflectors) finish(part, Fetch::no);
+      finish(node->projected, Fetch::no);
     }
     caller_.check_stop();
   }
@@ -80,6 +84,7 @@ class FactorizationGraph {
     options.priority =
         static_cast<int>(highest_priority * (node.span_above + share_left * node.span) / longest_path_);
     if (!plan_.request().may_use_gpus(node)) options.device = Device::cpu;
+    if (plan_.request().forces_gpus && node.on_gpu) options.device = Device::cuda;
     return options;
   }
 
@@ -135,8 +140,8 @@ class FactorizationGraph {
       submit_batch(s, r, reflectors, contribution);
     } else {
       runtime_.submit(options_for(s), codelets_.factorize_subtree, node.fronts, plan_.structure(), input_,
-                      inputs_of(s), records_of_children(s), own.record, r, reflectors, contribution,
-                      node.scratch_entries);
+                      inputs_of(s), node.fronts.defers_repair ? Records() : records_of_children(s),
+                      own.record, r, reflectors, contribution, node.scratch_entries);
     }
     release_inputs(s);
     report(node.cost.work);
@@ -166,46 +171,77 @@ class FactorizationGraph {
   void list_whole_reflectors(const TaskNode& node) {
     Index offset = 0;
     for (Index32 f = node.fronts.first_front; f < node.fronts.end_front; ++f) {
-      const Front& front = fronts_.fronts[f];
       start_reflectors_of_front();
-      const auto keep = [&](BlockReflector H, Index32 first_column) {
-        factors_.reflectors.push_back({H, first_column, 0, offset});
-        offset += H.entries(fronts_.stair_of(front).data() + first_column / block_size);
-      };
       if (node.batched) {
-        for_each_batch_panel(fronts_, front, [&](const BatchJob& job) {
-          keep(job.block_reflector(), job.row_tiles[0] * batch_tile);
-        });
+        const BatchFront& front = node.batch->fronts[f - node.fronts.first_front];
+        std::copy_n(node.batch->reflectors.begin() + front.first_reflector, front.reflector_count,
+                    std::back_inserter(factors_.reflectors));
       } else {
-        keep(schedule_.fronts[f].block_reflector(), 0);
+        const BlockReflector H = schedule_.fronts[f].block_reflector();
+        factors_.reflectors.push_back({H, 0, 0, offset});
+        offset += H.entries(fronts_.stair_of(fronts_.fronts[f]).data());
       }
     }
+  }
+
+  /// Only a batch with a small pivot, or with a spill to take in, comes to the host.
+  void submit_deferred_repair(Index32 s) {
+    const TaskNode& node = schedule_.nodes[s];
+    NodeFactors<T>& own = factors_.nodes[s];
+    own.is_resident = node.batched && takes_no_spill(s) && record_if_all_live(s);
+    if (own.is_resident) return;
+    if (!node.tiled()) {
+      runtime_.submit(options_for(s), codelets_.repair_batch, node.fronts, plan_.structure(), input_,
+                      records_of_children(s), own.record, own.r.front());
+      return;
+    }
+    for (Index32 i = 0; i < std::ssize(own.r); ++i) submit_repair(s, i, options_for(s));
+  }
+
+  bool takes_no_spill(Index32 s) {
+    return std::ranges::all_of(schedule_.children[s], [&](Index32 child) {
+      const Object<PivotRecord<T>>& record = factors_.nodes[child].record;
+      runtime_.wait(record);
+      return std::ranges::none_of(record->repairs, [&](const auto& entry) {
+        return schedule_.fronts[entry.first].child_node != none && entry.second.rows_for_parent > 0;
+      });
+    });
+  }
+
+  bool record_if_all_live(Index32 s) {
+    const Vector<Real<T>>& sizes = batches_.at(s).sizes;
+    runtime_.wait(sizes);
+    caller_.check_stop();
+    const Index32* column = fronts_.column_order.data() + schedule_.nodes[s].first_pivot;
+    for (const Real<T> size : sizes.values()) {
+      if (size <= input_->thresholds[*column++]) return false;
+    }
+    std::ranges::copy(sizes.values(), factors_.nodes[s].record->sizes.begin());
+    return true;
   }
 
   void submit_batch(Index32 s, Vector<T>& r, Vector<T>& reflectors, Vector<T>& contribution) {
     const TaskNode& node = schedule_.nodes[s];
     const BatchPlan& plan = *node.batch;
-    const TaskOptions options = options_for(s);
-    const auto over_fronts = [&](auto part_of) {
-      const std::span<const Index32> last = (fronts_.*part_of)(fronts_.fronts[node.fronts.end_front - 1]);
-      return register_indices(
-          {(fronts_.*part_of)(fronts_.fronts[node.fronts.first_front]).data(), last.data() + last.size()});
-    };
-    const std::array maps = {over_fronts(&Fronts::stair_of), over_fronts(&Fronts::rows_in_parent),
-                             over_fronts(&Fronts::columns_in_parent)};
-    const Tile<const BatchFront> fronts = batch_fronts_.emplace_back(runtime_, plan.fronts).tile(0);
-    Vector<Index32> places(runtime_, plan.given_entries, untiled, Fill::none);
-    Vector<T> values = allocate(plan.given_entries);
+    const BatchArrays& arrays = plan_.arrays_of(s);
+    auto& [places, values, sizes] = batches_[s] = {{runtime_, plan.given_entries, untiled, Fill::none},
+                                                   allocate(plan.given_entries),
+                                                   {runtime_, node.pivots, untiled, Fill::none}};
+    Vector<T>& projected = factors_.nodes[s].projected =
+        allocate(Index{node.pivots} * plan_.request().appended);
 
-    runtime_.submit(options, codelets_.list_entries, node.fronts.first_front, plan_.structure(), input_,
-                    fronts, places, values);
-    runtime_.submit(where_planned(s, options), codelets_.factorize_batch, plan.rounds, fronts,
-                    batch_jobs_.emplace_back(runtime_, plan.jobs), maps, places, values, r, reflectors,
-                    contribution, node.scratch_entries);
-    runtime_.submit(options, codelets_.repair_batch, node.fronts, plan_.structure(), input_,
-                    factors_.nodes[s].record, r);
-    places.release();
-    values.release();
+    runtime_.submit(options_for(s), codelets_.list_entries, node.fronts, plan.panels.stride,
+                    plan_.structure(), input_, places, values);
+    const TaskOptions options = where_planned(s, options_for(s));
+    if (node.is_large_front) {
+      runtime_.submit(options, codelets_.factorize_front, plan.panels, arrays.fronts, arrays.bands,
+                      arrays.maps, places, values, inputs_of(s), r, reflectors, contribution, sizes,
+                      projected, node.scratch_entries);
+    } else {
+      runtime_.submit(options, codelets_.factorize_batch, plan.rounds, arrays.fronts, arrays.jobs,
+                      arrays.maps, places, values, r, reflectors, contribution, sizes, projected,
+                      node.scratch_entries);
+    }
     if (node.parent == none || !schedule_.nodes[node.parent].tiled()) return;
     for (Index32 f = node.fronts.first_front; f < node.fronts.end_front; ++f) {
       const PlannedFront& front = schedule_.fronts[f];
@@ -299,8 +335,7 @@ class FactorizationGraph {
     if (const Band band = row.tiling.within(front.r_band(), row.row); band.rows() > 0 || row.row == 0) {
       Vector<T>& r = factors_.nodes[s].r.emplace_back(allocate(band.entries()));
       runtime_.submit(options, codelets_.pack_rows, band, row, list, r);
-      runtime_.submit(options, codelets_.repair_rank, schedule_.nodes[s].fronts, band, plan_.structure(),
-                      input_, row.row == 0 ? records_of_children(s) : Records(), factors_.nodes[s].record, r);
+      if (!schedule_.nodes[s].fronts.defers_repair) submit_repair(s, row.row, options);
     }
     if (const Band band = row.tiling.within(front.contribution_band(), row.row); band.rows() > 0) {
       Contribution<T>& contribution = contributions_[s];
@@ -308,6 +343,15 @@ class FactorizationGraph {
       runtime_.submit(options, codelets_.pack_rows, band, row, list,
                       contribution.blocks.emplace_back(allocate(band.entries())));
     }
+  }
+
+  /// Of a tiled front's band i.
+  void submit_repair(Index32 s, Index32 i, const TaskOptions& options) {
+    const TaskNode& node = schedule_.nodes[s];
+    const Band band = node.tiling.within(schedule_.fronts[node.fronts.first_front].r_band(), i);
+    runtime_.submit(options, codelets_.repair_rank, node.fronts, band, plan_.structure(), input_,
+                    i == 0 ? records_of_children(s) : Records(), factors_.nodes[s].record,
+                    factors_.nodes[s].r[i]);
   }
 
   Tile<const Index32> register_indices(std::span<const Index32> indices) {
@@ -331,8 +375,13 @@ class FactorizationGraph {
   // If submission throws, their destructors wait for the tasks that are under way.
   Registered<Input<T>> input_;
   std::vector<Vector<const Index32>> indices_;
-  std::vector<Vector<const BatchFront>> batch_fronts_;
-  std::vector<Vector<const BatchJob>> batch_jobs_;
+  /// By node. If these were released, the submitter would wait for the device.
+  struct Batch {
+    Vector<Index32> places;
+    Vector<T> values;
+    Vector<Real<T>> sizes;
+  };
+  std::map<Index32, Batch> batches_;
   std::vector<Contribution<T>> contributions_;
 };
 

@@ -17,6 +17,10 @@ struct NodeFactors {
   /// reflectors for each part of a panel.
   std::vector<Vector<T>> r{};
   std::vector<Vector<T>> reflectors{};
+  /// It is a batch that needed no repair, and is traversed where its factors are. Its rows of Qᴴ times the
+  /// appended right-hand sides are then in `projected`, and not in its record.
+  bool is_resident = false;
+  Vector<T> projected{};
 
   /// Those of a tiled front's bands that have the rows [first, end).
   std::span<const Vector<T>> bands(Index tile, Index first, Index end) const {
@@ -28,13 +32,27 @@ struct NodeFactors {
 template <class T>
 class TraversalGraph;
 
+/// What a traversal is to do.
+struct TraversalRequest {
+  Traversal traversal = Traversal::solve;
+  /// Whether the unknowns are those of A.
+  bool scales = false;
+  /// Resident nodes take their rows of X from their appended right-hand sides.
+  bool from_appended = false;
+  /// Resident nodes give the norm of their part of the one column in its first entry, and zeros in the
+  /// others.
+  bool only_norms = false;
+
+  bool operator==(const TraversalRequest&) const = default;
+};
+
 /// The latest traversals of one kind, and their graph once they have been repeated.
 template <class T>
 struct RepeatedTraversal {
   /// A thread that finds it taken submits its tasks afresh.
   std::mutex mutex;
-  /// The stop, whether it scales, the columns, and the strides.
-  std::tuple<std::stop_token, bool, Index, Index, Index> shape;
+  /// The stop, the request, the columns, and the strides.
+  std::tuple<std::stop_token, TraversalRequest, Index, Index, Index> shape;
   int times = 0;
   std::shared_ptr<TraversalGraph<T>> graph;
 };

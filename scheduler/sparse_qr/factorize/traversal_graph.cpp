@@ -21,21 +21,30 @@ class TraversalGraph {
   using Stage = TraversalTask::Stage;
 
  public:
-  TraversalGraph(const Caller& caller, const Factors<T>& factors, const TraversalTask& common,
-                 MatrixView<const T> X, MatrixView<T> Y)
+  TraversalGraph(const Caller& caller, const Factors<T>& factors, TraversalRequest request,
+                 MatrixView<const T> X, MatrixView<T> Y, Index first_column = 0)
       : runtime_(caller.runtime),
         factors_(factors),
         schedule_(factors.plan->schedule()),
         options_(factors.plan->task_options(caller.stop)),
-        common_(common),
+        request_(request),
+        common_(common_task(factors, request)),
+        first_column_(first_column),
         columns_(Y.cols()),
-        stride_(traversal_stride<T>(common.traversal, columns_)),
+        stride_(traversal_stride<T>(request.traversal, columns_)),
         output_(borrow(Y, detail::Memory::borrowed)),
-        input_(uses_r(common.traversal) ? detail::Storage() : borrow(X, detail::Memory::borrowed_read_only)),
+        input_(uses_r(request.traversal) ? detail::Storage() : borrow(X, detail::Memory::borrowed_read_only)),
         tiles_(runtime_, tiles_of_nodes(), Fill::none) {
     double entries = 0;
     for (const TaskNode& node : schedule_.nodes) entries += size_of(node).entries + size_of(node).cols;
     is_brief_ = entries * static_cast<double>(columns_) < brief_work;
+    for (Index32 s = 0; s < std::ssize(factors_.nodes); ++s) {
+      if (!factors_.nodes[s].is_resident) continue;
+      const TaskNode& node = schedule_.nodes[s];
+      batch_rows_[s] = {
+          {runtime_, request_.from_appended ? 0 : inputs_of(node).second * columns_, untiled, Fill::none},
+          {runtime_, request_.only_norms ? 1 : results_of(node).second * columns_, untiled, Fill::none}};
+    }
   }
 
   void submit() {
@@ -56,6 +65,14 @@ class TraversalGraph {
   }
 
  private:
+  static TraversalTask common_task(const Factors<T>& factors, TraversalRequest request) {
+    const bool has_spills =
+        !uses_r(request.traversal) && std::ranges::any_of(factors.nodes, [](const NodeFactors<T>& node) {
+          return !node.record->repairs.empty();
+        });
+    return {.traversal = request.traversal, .scales = request.scales, .rows_for_each = has_spills ? 2 : 1};
+  }
+
   detail::Storage borrow(MatrixView<const T> X, detail::Memory memory) const {
     return {runtime_, buffer_of<const T>(X), Partition(X.rows()), Partition(X.cols()), memory};
   }
@@ -70,12 +87,20 @@ class TraversalGraph {
                                              : std::pair(node.first_pivot, node.pivots);
   }
 
+  std::pair<Index32, Index32> inputs_of(const TaskNode& node) const {
+    return common_.traversal == Traversal::adjoint_q ? std::pair(node.first_own_row, node.own_rows)
+                                                     : std::pair(node.first_pivot, node.pivots);
+  }
+  Tile<const T> input() const {
+    return Tile<const T>((uses_r(common_.traversal) ? output_ : input_).tiles().front());
+  }
+
   Partition tiles_of_nodes() const {
     std::vector<Index> bounds = {0};
-    for (const TaskNode& node : schedule_.nodes) {
+    for (Index32 s = 0; const TaskNode& node : schedule_.nodes) {
+      const Index results = factors_.nodes[s++].is_resident ? 0 : results_of(node).second * columns_;
       // No tile may be empty.
-      bounds.push_back(bounds.back() + 1 + exchanged_entries(node.exchange_rows) +
-                       results_of(node).second * columns_);
+      bounds.push_back(bounds.back() + 1 + exchanged_entries(node.exchange_rows) + results);
     }
     return Partition::at(std::move(bounds));
   }
@@ -83,7 +108,7 @@ class TraversalGraph {
   TaskOptions options_for(Index32 s) const {
     TaskOptions options = options_.of_node(s);
     options.brief = is_brief_;
-    // Narrow work does not repay a GPU, and would round otherwise there.
+    // Narrow work does not repay moving factors to a GPU, and would round otherwise there.
     options.device = Device::cpu;
     return options;
   }
@@ -91,6 +116,7 @@ class TraversalGraph {
   void submit_node(Index32 s) {
     const TaskNode& node = schedule_.nodes[s];
     const bool solves = uses_r(common_.traversal);
+    if (factors_.nodes[s].is_resident) return submit_batch(s);
     if (node.block == 0 || (!solves && node.tiling.tile < stride_))
       return submit_stage(s, Stage::whole, solves ? factors_.nodes[s].r : factors_.nodes[s].reflectors, {});
     TiledMatrix<T> blocks(runtime_, stride_, solves ? node.tiling.cols : node.tiling.rows, untiled,
@@ -118,10 +144,48 @@ class TraversalGraph {
     std::vector<Tile<T>> from_children, to_children;
     for (const Index32 child : schedule_.children[s])
       (goes_up(task.traversal) ? from_children : to_children).push_back(tiles_.tile(child));
-    const Tile<const T> X((uses_r(task.traversal) ? output_ : input_).tiles().front());
     runtime_.submit(options_for(s), codelets<T>().traverse_fronts, task, factors_.plan->structure(),
-                    factors_.tables, factors_.nodes[s].record, factors, X, from_children, to_children,
+                    factors_.tables, factors_.nodes[s].record, factors, input(), from_children, to_children,
                     tiles_.tile(s), blocks, task.stack_at + exchanged_entries(node.stack_rows));
+  }
+
+  void submit_batch(Index32 s) {
+    const TaskNode& node = schedule_.nodes[s];
+    const NodeFactors<T>& own = factors_.nodes[s];
+    const BatchArrays& arrays = factors_.plan->arrays_of(s);
+    BatchRows& rows = batch_rows_.at(s);
+    const auto columns = static_cast<Index32>(columns_);
+    BatchTraversal task{common_.traversal,
+                        common_.rows_for_each,
+                        columns,
+                        columns,
+                        0,
+                        request_.only_norms,
+                        batch_traversal_work<T>(node, common_.traversal, columns_)};
+    if (request_.from_appended) {
+      task.input_columns = factors_.plan->request().appended;
+      task.first_input_column = static_cast<Index32>(first_column_);
+    } else {
+      const auto [first, count] = inputs_of(node);
+      runtime_.submit(
+          options_for(s), codelets<T>().select_rows,
+          ResultRanges{
+              .traversal = common_.traversal, .starts = {first, first + count}, .scales = common_.scales},
+          factors_.plan->structure(), factors_.tables, input(), rows.input);
+    }
+
+    std::vector<Tile<T>> incoming, outgoing = {tiles_.tile(s)};
+    for (const Index32 child : schedule_.children[s]) incoming.push_back(tiles_.tile(child));
+    if (!goes_up(common_.traversal)) std::swap(incoming, outgoing);
+    TaskOptions options = options_for(s);
+    if (node.on_gpu) options.device = Device::cuda;
+    const bool solves = uses_r(common_.traversal);
+    const BatchLevels& levels = node.batch->levels;
+    runtime_.submit(options, codelets<T>().traverse_batch, task, levels, node.batch->panels, arrays.fronts,
+                    arrays.maps, std::span(&arrays.own_positions, solves ? 0 : 1),
+                    std::span(&arrays.reflectors, solves ? 0 : 1), (solves ? own.r : own.reflectors).front(),
+                    request_.from_appended ? own.projected : rows.input, incoming, outgoing, rows.results,
+                    levels.local_rows * columns_ + (task.only_norm ? levels.pivots : 0));
   }
 
   void submit_substitution(Index32 s, std::span<const Tile<T>> X) {
@@ -181,21 +245,29 @@ class TraversalGraph {
   }
 
   void submit_collection(Index32 first, Index32 end) {
-    ResultRanges ranges{common_.traversal, {results_of(schedule_.nodes[first]).first}};
+    ResultRanges ranges{common_.traversal,
+                        {results_of(schedule_.nodes[first]).first},
+                        {},
+                        common_.scales,
+                        request_.only_norms};
     std::vector<Tile<T>> list;
     for (Index32 s = first; s < end; ++s) {
       ranges.starts[s - first + 1] = ranges.starts[s - first] + results_of(schedule_.nodes[s]).second;
-      list.push_back(tiles_.tile(s));
+      ranges.is_batch[s - first] = factors_.nodes[s].is_resident;
+      list.push_back(factors_.nodes[s].is_resident ? batch_rows_.at(s).results.tile(0) : tiles_.tile(s));
     }
     runtime_.submit(options_for(end - 1), codelets<T>().collect_results, ranges, factors_.plan->structure(),
-                    list, Tile<T>(output_.tiles().front()));
+                    factors_.tables, list, Tile<T>(output_.tiles().front()));
   }
 
   Runtime& runtime_;
   const Factors<T>& factors_;
   const Schedule& schedule_;
   const Plan::Options options_;
+  const TraversalRequest request_;
   const TraversalTask common_;
+  /// Among all the columns of the traversal.
+  Index first_column_;
   Index columns_;
   Index stride_;
   bool is_brief_ = false;
@@ -203,6 +275,12 @@ class TraversalGraph {
   /// A solve has none, and reads its output.
   detail::Storage input_;
   Vector<T> tiles_;
+  /// A resident node has these beside its tile, so that only they cross the bus.
+  struct BatchRows {
+    Vector<T> input;
+    Vector<T> results;
+  };
+  std::map<Index32, BatchRows> batch_rows_;
   std::vector<Vector<const Index32>> stairs_;
   Graph graph_;
 };
@@ -211,7 +289,7 @@ namespace {
 
 /// Returns whether it has run the traversal. A single solve has two or three, which would not repay a graph.
 template <class T>
-bool replay_if_repeated(const Caller& caller, const Factors<T>& factors, const TraversalTask& common,
+bool replay_if_repeated(const Caller& caller, const Factors<T>& factors, TraversalRequest request,
                         MatrixView<const T> X, MatrixView<T> Y) {
   constexpr int least_times = 4;
   // A graph holds on to a few matrices of this size.
@@ -220,21 +298,21 @@ bool replay_if_repeated(const Caller& caller, const Factors<T>& factors, const T
   if (!runtime.machine().replays_graphs() || runtime.is_observed() || Y.cols() > columns_per_group ||
       Y.cols() == 0 || X.rows() == 0)
     return false;
-  RepeatedTraversal<T>& repeated = (*factors.repeated)[static_cast<int>(common.traversal)];
+  RepeatedTraversal<T>& repeated = (*factors.repeated)[static_cast<int>(request.traversal)];
   const std::unique_lock lock(repeated.mutex, std::try_to_lock);
   if (!lock) return false;
   // One that throws is dropped.
   std::shared_ptr<TraversalGraph<T>> graph = std::move(repeated.graph);
-  if (const std::tuple shape(caller.stop, common.scales, Y.cols(), X.stride(), Y.stride());
+  if (const std::tuple shape(caller.stop, request, Y.cols(), X.stride(), Y.stride());
       std::exchange(repeated.shape, shape) != shape) {
     graph = nullptr;
     repeated.times = 0;
   }
   if (graph == nullptr) {
     repeated.times = std::min(repeated.times + 1, least_times);
-    const auto bytes = sizeof(T) * (X.rows() + Y.rows()) * traversal_stride<T>(common.traversal, Y.cols());
+    const auto bytes = sizeof(T) * (X.rows() + Y.rows()) * traversal_stride<T>(request.traversal, Y.cols());
     if (repeated.times < least_times || spare_copies * bytes > runtime.memory_left()) return false;
-    graph = std::make_shared<TraversalGraph<T>>(caller, factors, common, X, Y);
+    graph = std::make_shared<TraversalGraph<T>>(caller, factors, request, X, Y);
   }
   graph->replay(X, Y);
   repeated.graph = std::move(graph);
@@ -244,15 +322,10 @@ bool replay_if_repeated(const Caller& caller, const Factors<T>& factors, const T
 }  // namespace
 
 template <class T>
-void traverse_fronts(const Caller& caller, const Factors<T>& factors, Traversal traversal, bool scales,
+void traverse_fronts(const Caller& caller, const Factors<T>& factors, TraversalRequest request,
                      MatrixView<const T> X, MatrixView<T> Y) {
   if (factors.nodes.empty() || Y.rows() == 0) return;
-  const bool has_spills =
-      !uses_r(traversal) && std::ranges::any_of(factors.nodes, [](const NodeFactors<T>& node) {
-        return !node.record->repairs.empty();
-      });
-  const TraversalTask common{.traversal = traversal, .scales = scales, .rows_for_each = has_spills ? 2 : 1};
-  if (replay_if_repeated(caller, factors, common, X, Y)) return caller.check_stop();
+  if (replay_if_repeated(caller, factors, request, X, Y)) return caller.check_stop();
   std::deque<TraversalGraph<T>> running;
   for (Index first = 0; first < Y.cols(); first += columns_per_group) {
     if (static_cast<int>(running.size()) > caller.runtime.machine().planned_threads) {
@@ -262,16 +335,16 @@ void traverse_fronts(const Caller& caller, const Factors<T>& factors, Traversal 
     }
     const Index count = std::min(columns_per_group, Y.cols() - first);
     running
-        .emplace_back(caller, factors, common, X.block(0, first, X.rows(), count),
-                      Y.block(0, first, Y.rows(), count))
+        .emplace_back(caller, factors, request, X.block(0, first, X.rows(), count),
+                      Y.block(0, first, Y.rows(), count), first)
         .submit();
   }
   for (TraversalGraph<T>& graph : running) graph.wait();
   caller.check_stop();
 }
 
-#define TESSERA_INSTANTIATE(T)                                                                          \
-  template void traverse_fronts(const Caller&, const Factors<T>&, Traversal, bool, MatrixView<const T>, \
+#define TESSERA_INSTANTIATE(T)                                                                           \
+  template void traverse_fronts(const Caller&, const Factors<T>&, TraversalRequest, MatrixView<const T>, \
                                 MatrixView<T>);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE

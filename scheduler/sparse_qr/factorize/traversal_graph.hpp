@@ -5,10 +5,9 @@
 
 namespace tessera::qr {
 
-/// Writes the fronts' rows of op(X) into Y, which for a solve is X itself, and waits for the tasks. With
-/// `scales` the unknowns are those of A.
+/// Writes the fronts' rows of op(X) into Y, which for a solve is X itself, and waits for the tasks.
 template <class T>
-void traverse_fronts(const Caller& caller, const Factors<T>& factors, Traversal traversal, bool scales,
+void traverse_fronts(const Caller& caller, const Factors<T>& factors, TraversalRequest request,
                      MatrixView<const T> X, MatrixView<T> Y);
 
 }  // namespace tessera::qr

@@ -11,7 +11,7 @@ namespace {
 /// Places in a batch have 32 bits, and one that is asked for without a GPU takes a worker's scratch space.
 constexpr double largest_batch_bytes = 3e9;
 constexpr double largest_host_batch_bytes = 64e6;
-/// Below this side a front is not weighed against tiles, and above the next it is not weighed for a batch.
+/// Below this side a front is not weighed as a large one, and above the next it is not weighed for a batch.
 constexpr Index32 least_tiled_side = 256;
 constexpr Index32 largest_batched_side = 4096;
 /// With several batches, copies overlap their work, and the CPUs can take some of the subtrees.
@@ -41,7 +41,8 @@ struct Forest {
     Work work = share.work;
     work.counts[0] = share.rounds;
     // The rows of each root may need a task to assemble them.
-    return batch_seconds(work, bytes_copied, gpus) + static_cast<double>(roots) * gpus.tasks.assemble.fixed;
+    return gpus.batch(work) + gpus.copy_seconds(bytes_copied) +
+           static_cast<double>(roots) * gpus.tasks.assemble.fixed;
   }
 };
 
@@ -59,14 +60,15 @@ class Chooser {
         options_(options),
         gpus_(options.gpus),
         choices_(choices),
-        forced_(options.batches == true) {
+        forced_(options.batches == true || options.forces_gpus) {
     for (const Work& each : work)
       seconds_.push_back(options.costs.subtree(each) - options.costs.subtree.fixed);
     most_bytes_ =
         gpus_.count > 0 ? std::min(largest_batch_bytes, gpus_.largest_task) : largest_host_batch_bytes;
-    most_seconds_ = forced_ ? INFINITY
-                            : std::accumulate(seconds_.begin(), seconds_.end(), 0.0) /
-                                  (least_batches_per_gpu * gpus_.count);
+    most_seconds_ =
+        options.batches == true || gpus_.count == 0
+            ? INFINITY
+            : std::accumulate(seconds_.begin(), seconds_.end(), 0.0) / (least_batches_per_gpu * gpus_.count);
   }
 
   /// Each forest goes to the kind of worker that would be done with it first, after those before it.
@@ -85,46 +87,77 @@ class Chooser {
     }
   }
 
-  void choose_tiled_fronts() {
+  /// Children come first, so each front knows which of their rows would cross the bus.
+  void choose_large_fronts() {
     const std::vector<double> shares = shares_of_workers(all_.fronts, seconds_, 1);
-    for (std::size_t f = 0; f < choices_.size(); ++f) {
+    for (Index32 f = 0; f < std::ssize(choices_); ++f) {
       const Front& front = all_.fronts[f];
-      if (choices_[f].on_gpu || front.rows == 0 || std::max(front.rows, front.cols) < least_tiled_side)
+      if (choices_[f].on_gpu) continue;
+      if (options_.tile_size && choices_[f].tile != 0) {
+        choices_[f].on_gpu = true;
         continue;
-      const FrontShape shape = shape_of(all_, front, options_);
-      const Forecast on_cpus = choices_[f].tile != 0
-                                   ? forecast_tiled<T>(shape, choices_[f].tile, options_.costs)
-                                   : Forecast{seconds_[f], seconds_[f]};
+      }
+      if (!options_.forces_gpus && (front.rows == 0 || std::max(front.rows, front.cols) < least_tiled_side))
+        continue;
       const double gpus = shares[f] * gpus_.count;
-      const Index32 tile = best_tile<T>(shape, std::max(gpus, 1.0), gpus_.tasks);
-      Forecast on_gpus = forecast_tiled<T>(shape, tile, gpus_.tasks);
-      const double coming_back = gpus_.download(
-          {.bytes = 1.0 * sizeof(T) * packed_offset(front.triangle_rows(), shape.tiling.width)});
-      on_gpus = {on_gpus.work + coming_back, on_gpus.path + coming_back};
-      if (seconds_on(on_gpus, gpus) < seconds_on(on_cpus, shares[f] * options_.workers))
-        choices_[f] = {tile, 0, true, shape.tiles_per_task};
+      const auto [choice, on_gpus] = best_on_gpus(f, gpus);
+      if (options_.forces_gpus ||
+          seconds_on(on_gpus, gpus) + seconds_to_bring(front, true) <
+              seconds_on(on_cpus(f), shares[f] * options_.workers) + seconds_to_bring(front, false))
+        choices_[f] = choice;
     }
   }
 
  private:
-  bool fits(const Forest& forest) const {
-    return forest.share.rounds <= BatchRounds::most && forest.share.bytes <= most_bytes_ &&
-           forest.cpu_seconds <= most_seconds_;
+  Forecast on_cpus(Index32 f) const {
+    if (choices_[f].tile == 0) return {seconds_[f], seconds_[f]};
+    return forecast_tiled<T>(shape_of(all_, all_.fronts[f], options_), choices_[f].tile, options_.costs);
   }
 
-  /// The front by itself, unless it is better tiled.
+  double seconds_to_bring(const Front& front, bool to_gpus) const {
+    double bytes = 0;
+    for (const Index32 child : all_.children_of(front)) {
+      if (choices_[child].on_gpu != to_gpus)
+        bytes +=
+            1.0 * sizeof(T) * size_of(all_.fronts[child], options_.appended).contribution_band().entries();
+    }
+    return gpus_.download({.bytes = bytes});
+  }
+
+  /// Whole if it fits. Tiles are zeroed on the host, and their R comes back.
+  std::pair<FrontChoice, Forecast> best_on_gpus(Index32 f, double gpus) const {
+    const Front& front = all_.fronts[f];
+    const FrontPanels panels = plan_panels<T>(all_, front, options_.appended);
+    if (panels.width > 0 &&
+        (gpus_.count == 0 ||
+         bytes_of_large_front<T>(all_, front, panels, options_.keep_q) <= gpus_.largest_task)) {
+      const double seconds =
+          gpus_.front(panels.work) + gpus_.copy_seconds(2 * sizeof(T) * own_entries(all_, front));
+      return {{.batch_end = f + 1, .on_gpu = true, .is_large_front = true}, {seconds, seconds}};
+    }
+    const FrontShape shape = shape_of(all_, front, options_);
+    const Index32 tile = best_tile<T>(shape, std::max(gpus, 1.0), gpus_.tasks);
+    const Forecast tiled = forecast_tiled<T>(shape, tile, gpus_.tasks);
+    const double coming_back =
+        gpus_.download({.bytes = 1.0 * sizeof(T) * size_of(front, options_.appended).r_band().entries()});
+    return {{tile, 0, true, shape.tiles_per_task}, {tiled.work + coming_back, tiled.path + coming_back}};
+  }
+
+  bool fits(const Forest& forest) const {
+    return forest.share.rounds <= BatchRounds::most && forest.share.bytes <= most_bytes_ &&
+           (forest.cpu_seconds <= most_seconds_ || forest.end - forest.first == 1);
+  }
+
+  /// The front by itself, unless it is better as a large one.
   std::optional<Forest> alone(Index32 f) const {
     const Front& front = all_.fronts[f];
     const Index32 side = std::max(front.rows, front.cols);
     if (side > largest_batched_side || (options_.tile_size && choices_[f].tile != 0)) return std::nullopt;
-    const Forest forest{
-        f, f + 1, share_of_batch<T>(all_, front, options_.appended, options_.keep_q),
-        sizeof(T) * (2 * own_entries(all_, front) + size_of(front, options_.appended).r_band().entries()),
-        seconds_[f]};
-    if (forced_ || side < least_tiled_side || front.rows == 0) return forest;
-    const FrontShape shape = shape_of(all_, front, options_);
-    const Forecast tiled = forecast_tiled<T>(shape, best_tile<T>(shape, 1, gpus_.tasks), gpus_.tasks);
-    return forest.gpu_seconds(gpus_) <= tiled.work ? std::optional(forest) : std::nullopt;
+    const Forest forest{f, f + 1, share_of_batch<T>(all_, front, options_.appended, options_.keep_q),
+                        sizeof(T) * (2 * own_entries(all_, front) + front.pivots), seconds_[f]};
+    if (options_.batches == true || gpus_.count == 0 || side < least_tiled_side || front.rows == 0)
+      return forest;
+    return forest.gpu_seconds(gpus_) <= best_on_gpus(f, 1).second.work ? std::optional(forest) : std::nullopt;
   }
 
   /// The largest subtrees that fit, with siblings joined while they do.
@@ -175,18 +208,14 @@ class Chooser {
 
 }  // namespace
 
-double batch_seconds(const Work& work, double bytes_copied, const GpuCosts& gpus) {
-  return gpus.batch(work) + gpus.download({.bytes = bytes_copied}) + 8 * gpus.download.fixed;
-}
-
 template <class T>
 bool choose_for_gpus(const Fronts& fronts, std::span<const Work> work, const ScheduleOptions& options,
                      std::vector<FrontChoice>& choices) {
-  const bool weighs = options.gpus.count > 0 && !options.tile_size;
+  const bool weighs = options.forces_gpus || (options.gpus.count > 0 && !options.tile_size);
   if (!weighs && options.batches != true) return false;
   Chooser<T> chooser(fronts, work, options, choices);
   if (options.batches.value_or(true)) chooser.choose_batches();
-  if (weighs) chooser.choose_tiled_fronts();
+  if (weighs) chooser.choose_large_fronts();
   return std::ranges::any_of(choices, &FrontChoice::on_gpu);
 }
 

@@ -54,8 +54,10 @@ double peak_entries_of(const Schedule& schedule, std::span<const Index32> order)
   double alive = 0, peak = 0;
   for (const Index32 s : order) {
     const TaskNode& node = schedule.nodes[s];
+    // A batch's list of A's entries stays too.
+    const Index listed = node.batched ? 2 * node.batch->given_entries : 0;
     const auto left =
-        static_cast<double>(node.r_entries + node.reflector_entries + node.contribution_entries);
+        static_cast<double>(listed + node.r_entries + node.reflector_entries + node.contribution_entries);
     peak = std::max(peak, alive + std::max(node.peak_entries, left));
     alive += left;
     for (const Index32 child : schedule.children[s])

@@ -17,6 +17,7 @@ std::shared_ptr<const Plan> Plan::make(Runtime& runtime, const symbolic::Host& h
   if (!request.cpu_only) {
     options.gpus = GpuCosts::of<T>(runtime, options.tiles_per_task());
     options.batches = request.batches;
+    options.forces_gpus = request.forces_gpus;
   }
   const Array<Work> work = work_of_fronts<T>(host, fronts);
   auto [choices, is_reference] = choose_tiles<T>(fronts, work, options, request.tunes_tiles);
@@ -25,7 +26,8 @@ std::shared_ptr<const Plan> Plan::make(Runtime& runtime, const symbolic::Host& h
   constexpr double clear_gain = 1.2;
   if (choose_for_gpus<T>(fronts, work, options, choices)) {
     Schedule with_gpus = make_schedule<T>(fronts, work, choices, options);
-    if (request.batches == true || clear_gain * with_gpus.factorize_seconds < schedule.factorize_seconds)
+    if (request.batches == true || request.forces_gpus ||
+        clear_gain * with_gpus.factorize_seconds < schedule.factorize_seconds)
       schedule = std::move(with_gpus);
   }
   // Beside the graphs, A is scaled and measured, and the check of the rank goes over vectors.
@@ -49,7 +51,20 @@ Plan::Plan(Runtime& runtime, PlanRequest request, Schedule schedule, bool has_re
       has_reference_tiling_(has_reference_tiling),
       structure_(runtime, {schedule_.fronts, fronts().children, fronts().column_order, fronts().row_order,
                            fronts().row_in_front, fronts().nonpivotal_columns, fronts().column_in_parent,
-                           fronts().row_in_parent, fronts().stairs}) {}
+                           fronts().row_in_parent, fronts().stairs}) {
+  for (Index32 s = 0; s < std::ssize(schedule_.nodes); ++s) {
+    const TaskNode& node = schedule_.nodes[s];
+    if (!node.batched) continue;
+    const BatchPlan& batch = *node.batch;
+    batch_arrays_[s] = {
+        {runtime, batch.fronts},
+        {runtime, batch.maps},
+        {runtime, batch.jobs},
+        {runtime, batch.bands},
+        {runtime, std::span<const Index32>(fronts().row_in_front).subspan(node.first_own_row, node.own_rows)},
+        {runtime, batch.reflectors}};
+  }
+}
 
 Index32 Plan::node_of(Index32 front) const {
   const auto end_front = [](const TaskNode& node) { return node.fronts.end_front; };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <typeindex>
 
@@ -21,10 +22,21 @@ struct PlanRequest {
   bool cpu_only = false;
   std::optional<Index> tile_size{};
   std::optional<bool> batches{};
+  bool forces_gpus = false;
 
   /// A forced tile size leaves each task's place to the policy.
   bool may_use_gpus(const TaskNode& node) const { return !cpu_only && (node.on_gpu || tile_size); }
   bool operator==(const PlanRequest&) const = default;
+};
+
+/// The arrays of a BatchPlan, which stay on a device from one factorization or solve to the next.
+struct BatchArrays {
+  Vector<const BatchFront> fronts;
+  Vector<const Index32> maps;
+  Vector<const BatchJob> jobs;
+  Vector<const ChildBand> bands;
+  Vector<const Index32> own_positions;
+  Vector<const StoredReflector> reflectors;
 };
 
 /// A schedule, with the arrays that its tasks read. Factorizations and threads share it.
@@ -40,6 +52,7 @@ class Plan {
   const Fronts& fronts() const { return request_.analysis->fronts; }
   const Schedule& schedule() const { return schedule_; }
   const Registered<Structure>& structure() const { return structure_; }
+  const BatchArrays& arrays_of(Index32 batch) const { return batch_arrays_.at(batch); }
   /// Whether the rounding is that of a reproducible run.
   bool has_reference_tiling() const { return has_reference_tiling_; }
   Index32 node_of(Index32 front) const;
@@ -67,6 +80,8 @@ class Plan {
   Schedule schedule_;
   bool has_reference_tiling_;
   Registered<Structure> structure_;
+  /// By node.
+  std::map<Index32, BatchArrays> batch_arrays_;
   mutable std::mutex trace_mutex_;
   mutable Index first_traced_node_ = -1;
 };

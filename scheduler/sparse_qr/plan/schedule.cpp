@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "sparse_qr/plan/front_work.hpp"
-#include "sparse_qr/plan/gpu_choice.hpp"
 #include "sparse_qr/plan/node_order.hpp"
 
 namespace tessera::qr {
@@ -72,6 +71,7 @@ std::vector<TaskNode> cut_into_nodes(const Fronts& all, std::span<const Work> wo
                        .tiling = {choices[f].tile, front.rows, front.cols, front.cols + options.appended},
                        .tiles_per_task = choices[f].tiles_per_task,
                        .batched = choices[f].batch_end != 0,
+                       .is_large_front = choices[f].is_large_front,
                        .on_gpu = choices[f].on_gpu && options.gpus.count > 0});
       waits = false;
     }
@@ -110,7 +110,7 @@ std::pair<Index, Index> place_for_parents(const Fronts& all, const Subtree& rang
   return {highest, leaving};
 }
 
-/// Lays out a subtree's stack and outputs, or a batch.
+/// Lays out a subtree's stack and outputs.
 template <class T>
 void measure_subtree(const Fronts& all, const ScheduleOptions& options, TaskNode& node,
                      std::span<PlannedFront> planned) {
@@ -133,11 +133,6 @@ void measure_subtree(const Fronts& all, const ScheduleOptions& options, TaskNode
     subtree.front_entries = std::max(subtree.front_entries, front.rows * padded_width<T>(front.width));
   }
   node.scratch_entries = subtree.front_entries + subtree.stack_entries + largest_reflectors;
-  if (!node.batched) return;
-  node.batch =
-      std::make_shared<BatchPlan>(plan_batch<T>(all, subtree, planned, options.appended, options.keep_q));
-  node.reflector_entries = node.batch->reflector_entries;
-  node.scratch_entries = node.batch->array_entries;
 }
 
 /// What the traversals need of a node. Its reflectors have been measured.
@@ -189,6 +184,17 @@ void number_inputs(const Fronts& all, Schedule& schedule, Index32 consumer) {
   }
 }
 
+/// Its children have been laid out.
+template <class T>
+void measure_batch(const Fronts& all, TaskNode& node, std::span<const PlannedFront> planned) {
+  node.batch =
+      std::make_shared<BatchPlan>(node.is_large_front ? plan_large_front<T>(all, node.fronts, planned)
+                                                      : plan_batch<T>(all, node.fronts, planned));
+  node.reflector_entries = node.batch->reflector_entries;
+  node.through_q.entries = static_cast<double>(node.reflector_entries);
+  node.scratch_entries = node.batch->array_entries;
+}
+
 /// The most that a tiled front holds at once: its tiles, and what it has made of those that are gone.
 /// Sets what it leaves behind.
 template <class T>
@@ -232,20 +238,26 @@ double predict(const Schedule& schedule, int workers, auto forecast_of) {
 
 template <class T>
 void forecast_node(const Fronts& all, std::span<const Work> work, const ScheduleOptions& options,
-                   TaskNode& node) {
+                   bool parent_is_on_gpu, TaskNode& node) {
   Subtree& fronts = node.fronts;
   if (node.tiled()) {
     FrontShape shape = shape_of(all, all.fronts[fronts.first_front], options);
     shape.tiles_per_task = node.tiles_per_task;
     node.cost = forecast_tiled<T>(shape, node.tiling.tile, node.on_gpu ? options.gpus.tasks : options.costs);
   } else if (node.on_gpu) {
-    const Index copied = 2 * node.batch->given_entries + node.r_entries + node.reflector_entries;
+    const BatchPlan& plan = *node.batch;
+    const auto copied = static_cast<double>(sizeof(T) * (2 * plan.given_entries + node.pivots));
     node.cost.work = node.cost.path =
-        batch_seconds(node.batch->rounds.work, static_cast<double>(sizeof(T) * copied), options.gpus);
+        (node.is_large_front ? options.gpus.front(plan.panels.work) : options.gpus.batch(plan.rounds.work)) +
+        options.gpus.copy_seconds(copied);
   } else {
     fronts.work = Work::of<T>(0);
     for (Index32 f = fronts.first_front; f < fronts.end_front; ++f) fronts.work += work[f];
     node.cost.work = node.cost.path = options.costs.subtree(fronts.work) + options.costs.overhead(1, 8, 4);
+  }
+  if (node.parent != none && node.on_gpu != parent_is_on_gpu) {
+    const double copying = options.gpus.copy_seconds(1.0 * sizeof(T) * node.contribution_entries);
+    node.cost = {node.cost.work + copying, node.cost.path + copying};
   }
   node.span = node.cost.on(node.on_gpu ? options.gpus.count : options.workers);
   // Predictions count in CPU workers, and take the CPUs to be idle while the GPUs are full.
@@ -271,13 +283,9 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
   schedule.fronts.reserve(fronts.fronts.size());
   for (const Front& front : fronts.fronts) schedule.fronts.push_back(planned_from(front, options.appended));
 
-  for (Index32 s = count - 1; s >= 0; --s) {
-    if (!nodes[s].tiled()) measure_subtree<T>(fronts, options, nodes[s], schedule.fronts);
-    forecast_node<T>(fronts, work, options, nodes[s]);
-    const Index32 above = fronts.fronts[nodes[s].fronts.end_front - 1].parent;
-    if (above == none) continue;
-    nodes[s].parent = node_of[above];
-    nodes[s].span_above = nodes[node_of[above]].span_above + nodes[node_of[above]].span;
+  for (TaskNode& node : nodes) {
+    if (const Index32 above = fronts.fronts[node.fronts.end_front - 1].parent; above != none)
+      node.parent = node_of[above];
   }
   schedule.children = group(count, [&](auto add) {
     for (Index32 s = 0; s < count; ++s) {
@@ -293,10 +301,19 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
     number_inputs(fronts, schedule, s);
     if (node.tiled()) {
       node.peak_entries = measure_tiled_front<T>(fronts, options, node);
-    } else if (!node.on_gpu) {
-      largest_scratch = std::max(largest_scratch, static_cast<double>(node.scratch_entries));
+    } else {
+      measure_subtree<T>(fronts, options, node, schedule.fronts);
     }
     measure_traversals(fronts, options, node, schedule.fronts);
+    if (node.batched) measure_batch<T>(fronts, node, schedule.fronts);
+    if (!node.on_gpu) largest_scratch = std::max(largest_scratch, static_cast<double>(node.scratch_entries));
+    if (node.batched) node.fronts.defers_repair = true;
+    if (node.fronts.defers_repair && node.parent != none) nodes[node.parent].fronts.defers_repair = true;
+  }
+  for (Index32 s = count - 1; s >= 0; --s) {
+    const TaskNode* const parent = nodes[s].parent != none ? &nodes[nodes[s].parent] : nullptr;
+    forecast_node<T>(fronts, work, options, parent != nullptr && parent->on_gpu, nodes[s]);
+    if (parent != nullptr) nodes[s].span_above = parent->span_above + parent->span;
   }
   const double in_postorder = peak_entries_of(schedule, postorder_of(schedule));
   schedule.submission_order = order_for_workers(schedule, options.workers);
@@ -310,6 +327,11 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
       predict(schedule, options.workers, [](const TaskNode& node) { return node.cost; });
   schedule.solve_seconds =
       costs.wake({}) + predict(schedule, options.workers, [&](const TaskNode& node) {
+        if (node.batched && node.on_gpu) {
+          const double on_gpu = options.gpus.traversal(batch_traversal_work<T>(node, Traversal::solve, 1)) +
+                                options.gpus.copy_seconds(2.0 * sizeof(T) * node.pivots);
+          return Forecast{on_gpu, on_gpu};
+        }
         const double seconds =
             costs.traverse(traversal_work<T>(node.through_r, Traversal::solve, 1)) + costs.overhead(1, 3, 1);
         return Forecast{seconds, node.block > 0 ? seconds * node.block / node.tiling.cols : seconds};

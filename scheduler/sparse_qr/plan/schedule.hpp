@@ -18,7 +18,9 @@ struct TaskNode {
   Tiling tiling;
   /// The most tile rows of a panel that one task takes.
   Index32 tiles_per_task = 0;
+  /// A large front is a batch too.
   bool batched = false;
+  bool is_large_front = false;
   bool on_gpu = false;
   std::shared_ptr<const BatchPlan> batch{};
   Index32 parent = none;
@@ -61,6 +63,13 @@ struct TaskNode {
             fronts.end_front - 1};
   }
 };
+
+template <class T>
+Work batch_traversal_work(const TaskNode& node, Traversal traversal, Index columns) {
+  const double entries =
+      (uses_r(traversal) ? node.through_r : node.through_q).entries * static_cast<double>(columns);
+  return Work::of<T>((uses_r(traversal) ? 1 : 2) * entries, entries, {node.batch->launches()});
+}
 
 /// How the fronts become tasks.
 struct Schedule {

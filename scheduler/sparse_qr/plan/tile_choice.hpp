@@ -18,6 +18,8 @@ struct ScheduleOptions {
   /// `workers` are the CPUs beside these.
   GpuCosts gpus{};
   std::optional<bool> batches{};
+  /// Every front is planned as for a GPU, whatever the costs.
+  bool forces_gpus = false;
 
   Index32 tiles_per_task() const { return most_tiles_per_task(tile_size.has_value()); }
 };
@@ -31,6 +33,8 @@ struct FrontChoice {
   bool on_gpu = false;
   /// Zero if it is not tiled.
   Index32 tiles_per_task = 0;
+  /// It is a batch by itself, and is factorized in panels.
+  bool is_large_front = false;
 
   bool operator==(const FrontChoice&) const = default;
 };

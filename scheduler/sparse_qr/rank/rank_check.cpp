@@ -16,15 +16,22 @@ double slack_of(int round) {
   return round == 0 ? 1 : std::min(std::ldexp(2.0, round), widest);
 }
 
+enum class LiveEntries : std::uint8_t { all, only_norm };
+
 /// M⁻ᴴ times random vectors on the live columns, in those units.
 template <class T>
-DenseMatrix<T> sample_inverse(Factorization<T>& qr, std::span<const Real<T>> units, Index count) {
+DenseMatrix<T> sample_inverse(Factorization<T>& qr, std::span<const Real<T>> units, Index count,
+                              LiveEntries wanted = LiveEntries::all) {
   DenseMatrix<T> Y = random_dense<T>(qr.cols(), count);
   const auto spread = static_cast<Real<T>>(1 / std::sqrt(random_variance<T>));
   for (Index k = 0; k < count; ++k) {
     for (Index j = 0; j < Y.rows(); ++j) Y(j, k) *= qr.is_dead(j) ? 0 : spread * units[j];
   }
-  qr.adjoint_solve(Y, Units::scaled);
+  if (wanted == LiveEntries::all) {
+    qr.adjoint_solve(Y, Units::scaled);
+  } else {
+    qr.adjoint_solve_for_norm(Y, Units::scaled);
+  }
   for (Index j = 0; j < Y.rows() && qr.rank() < Y.rows(); ++j) {
     for (Index k = 0; k < count && qr.is_dead(j); ++k) Y(j, k) /= units[j];
   }
@@ -36,7 +43,10 @@ template <class T>
 class RankCheck {
  public:
   RankCheck(Factorization<T>& qr, SparseView<T> A)
-      : qr_(qr), A_(A), scaling_(qr.scaling()), sample_(sample_inverse(qr, scaling_.units(), 1)) {
+      : qr_(qr),
+        A_(A),
+        scaling_(qr.scaling()),
+        sample_(sample_inverse(qr, scaling_.units(), 1, LiveEntries::only_norm)) {
     double squares = 0;
     for (Index j = 0; j < A.cols; ++j) {
       const double size = std::abs(sample_(j, 0));
@@ -69,6 +79,7 @@ class RankCheck {
       revives = revives || is_independent;
     }
     if (!may_be_near(evidence_.cut) && !may_have_grown()) return revives;
+    if (qr_.has_resident_nodes()) sample_ = sample_inverse(qr_, scaling_.units(), 1);
     return mend_basis<T>(qr_, A_, {sample_.values(), evidence_.cut, slack_of(round)}, choice) || revives;
   }
 
@@ -122,12 +133,12 @@ std::vector<double> null_vector_lengths(Factorization<T>& qr, std::span<const Re
 }
 
 template <class T>
-Revealed<T> reveal_rank(Factorization<T>& qr, SparseView<T> A, MatrixView<const T> B, bool keep_q,
-                        RankPolicy policy) {
+RankEvidence reveal_rank(Factorization<T>& qr, SparseView<T> A, MatrixView<const T> B, bool keep_q,
+                         RankPolicy policy) {
   ColumnChoice choice;
   for (int round = 0; round < most_rounds; ++round) {
-    DenseMatrix<T> projected = qr.factorize(A, B, keep_q, choice);
-    if (qr.scaling().tolerance == 0) return {std::move(projected), {}};
+    qr.factorize(A, B, keep_q, choice);
+    if (qr.scaling().tolerance == 0) return {};
 
     const Phase phase("check the rank");
     RankCheck<T> check(qr, A);
@@ -140,7 +151,7 @@ Revealed<T> reveal_rank(Factorization<T>& qr, SparseView<T> A, MatrixView<const 
     } else if (!mends) {
       RankEvidence evidence = check.conclude();
       evidence.has_passed = policy == RankPolicy::reveal || !(evidence.is_doubtful || check.has_grown());
-      return {std::move(projected), evidence};
+      return evidence;
     }
   }
   throw Error("no well-conditioned choice of columns was found; raise the tolerance, or add damping");
@@ -148,7 +159,7 @@ Revealed<T> reveal_rank(Factorization<T>& qr, SparseView<T> A, MatrixView<const 
 
 #define TESSERA_INSTANTIATE(T)                                                                   \
   template std::vector<double> null_vector_lengths(Factorization<T>&, std::span<const Real<T>>); \
-  template Revealed<T> reveal_rank(Factorization<T>&, SparseView<T>, MatrixView<const T>, bool, RankPolicy);
+  template RankEvidence reveal_rank(Factorization<T>&, SparseView<T>, MatrixView<const T>, bool, RankPolicy);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE
 

@@ -33,18 +33,11 @@ struct RankEvidence {
   double inverse_norm = 0;
 };
 
-template <class T>
-struct Revealed {
-  /// See Factorization::factorize.
-  DenseMatrix<T> projected;
-  RankEvidence evidence;
-};
-
 /// Factorizes A so that its live columns are a well-conditioned basis, with as many as it has singular values
 /// over the cut. Throws Error if it finds none.
 template <class T>
-Revealed<T> reveal_rank(Factorization<T>& qr, SparseView<T> A, MatrixView<const T> B, bool keep_q,
-                        RankPolicy policy);
+RankEvidence reveal_rank(Factorization<T>& qr, SparseView<T> A, MatrixView<const T> B, bool keep_q,
+                         RankPolicy policy);
 
 /// For each dead column, about the length of its null vector, when the scaled columns are divided by `units`.
 template <class T>

@@ -65,35 +65,31 @@ QrSummary SplitFactorization<T>::summary() const {
 }
 
 template <class T>
-DenseMatrix<T> SplitFactorization<T>::factorize(SparseView<T> A, MatrixView<const T> B, bool keep_q,
-                                                RankPolicy policy) {
+void SplitFactorization<T>::factorize(SparseView<T> A, MatrixView<const T> B, bool keep_q,
+                                      RankPolicy policy) {
   // Even independent columns may be dependent in the sparse rows.
   if (policy == RankPolicy::trust) {
     options_.tolerance.reset();
     options_.absolute_tolerance = false;
   }
   if (DenseMatrix<T> adjoint_rows = split(A); is_split()) {
-    Revealed<T> revealed = reveal_rank<T>(*sparse_, sparse_rows_, B, keep_q,
-                                          policy == RankPolicy::check ? policy : RankPolicy::reveal);
-    evidence_ = revealed.evidence;
+    evidence_ = reveal_rank<T>(*sparse_, sparse_rows_, B, keep_q,
+                               policy == RankPolicy::check ? policy : RankPolicy::reveal);
     scaling_.emplace(A, options_, std::span<const Fate>(), steps());
     evidence_.cut = policy == RankPolicy::trust ? 0 : scaling_->tolerance * norm_in_units(A, *scaling_);
     if (evidence_.has_passed && take_in(std::move(adjoint_rows)) && check(A, policy)) {
-      correct(revealed.projected, B);
-      return std::move(revealed.projected);
+      projected_ = sparse_->take_projected();
+      return correct(projected_, B);
     }
     dense_rows_ = {};
     sparse_rows_ = {};
     P_ = U_ = S_ = {};
     evidence_.has_passed = false;
-    if (policy == RankPolicy::check) return {};
+    if (policy == RankPolicy::check) return;
   }
 
   if (policy == RankPolicy::trust) options_.tolerance = 0;
-  Revealed<T> revealed =
-      reveal_rank(sparse_.emplace(caller_, options_, analyses_.whole), A, B, keep_q, policy);
-  evidence_ = revealed.evidence;
-  return std::move(revealed.projected);
+  evidence_ = reveal_rank(sparse_.emplace(caller_, options_, analyses_.whole), A, B, keep_q, policy);
 }
 
 template <class T>

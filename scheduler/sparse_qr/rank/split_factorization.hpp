@@ -25,9 +25,13 @@ class SplitFactorization {
 
   /// Each is called once. As in reveal_rank, with B projected on the way. If the dense rows cannot be taken
   /// in accurately it factorizes the whole matrix, unless the policy is only to check.
-  DenseMatrix<T> factorize(SparseView<T> A, MatrixView<const T> B, bool keep_q, RankPolicy policy);
+  void factorize(SparseView<T> A, MatrixView<const T> B, bool keep_q, RankPolicy policy);
   void plan(SparseView<T> A, Index appended, bool keep_q);
 
+  /// What project(B) would give for that B. It is called at most once.
+  DenseMatrix<T> take_projected() {
+    return is_split() ? std::exchange(projected_, {}) : sparse_->take_projected();
+  }
   /// M X for the basic solution X of min |AX - B|. It needs Q.
   DenseMatrix<T> project(MatrixView<const T> B);
   /// X ← M⁻¹ X and X ← M⁻ᴴ X.
@@ -80,6 +84,7 @@ class SplitFactorization {
   SparseMatrix<T> sparse_rows_;
   std::optional<Scaling<T>> scaling_;
 
+  DenseMatrix<T> projected_;
   DenseMatrix<T> P_;
   /// The rows under P, which are L⁻ᴴ.
   DenseMatrix<T> under_p_;

@@ -22,9 +22,9 @@ Solver<T>::Solver(const Caller& caller, const QrOptions& options, Analyses& anal
       factors_(caller, options_of_factorization(options, use.transposed), analyses) {
   if (use.transposed) {
     factors_.factorize(adjoint(A), {}, use.keep_q, use.policy);
-  } else if (DenseMatrix<T> projected = factors_.factorize(A, appended, use.keep_q, use.policy);
-             appended.cols() > 0) {
-    projected_ = std::move(projected);
+  } else {
+    factors_.factorize(A, appended, use.keep_q, use.policy);
+    has_appended_ = appended.cols() > 0;
   }
   null_space_.emplace(factors_);
 }
@@ -113,15 +113,22 @@ Solved<T> Solver<T>::solve(MatrixView<const T> B) {
     solve_transposed(B, solved);
     return solved;
   }
-  std::optional<DenseMatrix<T>> projected;
-  if (projected_) projected.swap(projected_);
-  if (!projected && use_.keep_q) projected = factors_.project(B);
+  const bool was_appended = has_appended_, projects = was_appended || use_.keep_q;
+  if (was_appended) has_appended_ = false;
   const bool minimises = least_norm_ && !null_space_->is_trivial();
+  DenseMatrix<T> projected;
   DenseMatrix<T>& X = solved.X;
-  X = !projected ? DenseMatrix<T>(A_.cols, B.cols()) : minimises ? *projected : std::move(*projected);
-  if (projected) factors_.solve(X);
+  if (!projects) {
+    X = DenseMatrix<T>(A_.cols, B.cols());
+  } else if (was_appended && !minimises && !factors_.is_split()) {
+    X = factors_.sparse().solve_appended();
+  } else {
+    X = was_appended ? factors_.take_projected() : factors_.project(B);
+    if (minimises) projected = X;
+    factors_.solve(X);
+  }
 
-  const bool must_refine = !projected || factors_.is_split();
+  const bool must_refine = !projects || factors_.is_split();
   bool refines = must_refine || use_.refines;
   std::vector<double> residual_norms;
   for (Index k = 0; k < B.cols() && !refines; ++k)
@@ -134,7 +141,7 @@ Solved<T> Solver<T>::solve(MatrixView<const T> B) {
   };
   const auto solve_from_dead_entries = [&] {
     for (Index k = 0; k < X.cols(); ++k) {
-      for (Index j = 0; j < X.rows(); ++j) X(j, k) = factors_.is_dead(j) ? X(j, k) : (*projected)(j, k);
+      for (Index j = 0; j < X.rows(); ++j) X(j, k) = factors_.is_dead(j) ? X(j, k) : projected(j, k);
     }
     factors_.solve(X);
   };

@@ -36,7 +36,7 @@ class Solver {
   /// Throws Error if the solution cannot be made accurate.
   Solved<T> solve(MatrixView<const T> B);
   /// Whether a solve changes nothing in it, so that several may run at once.
-  bool is_prepared() const { return !projected_ && (!least_norm_ || null_space_->is_prepared()); }
+  bool is_prepared() const { return !has_appended_ && (!least_norm_ || null_space_->is_prepared()); }
   /// Turns basic solutions into those of least norm. `restore` is as in NullSpace.
   void minimise_norm(Solved<T>& solved, MatrixView<const T> B, const std::function<void()>& restore = {},
                      bool from_dead_entries = false);
@@ -63,7 +63,8 @@ class Solver {
   SolverUse use_;
   SparseView<T> A_;
   SplitFactorization<T> factors_;
-  std::optional<DenseMatrix<T>> projected_;
+  /// Until the first solve, which is for those right-hand sides.
+  bool has_appended_ = false;
   std::optional<NullSpace<T>> null_space_;
   std::optional<double> least_singular_value_;
 };
