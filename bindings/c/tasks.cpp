@@ -57,7 +57,8 @@ struct Body {
           tessera_columns(static_cast<tessera_type>(call.types[k]), tile.rows(), tile.cols(), tile.data());
       tiles[k].col_step = tile.stride();
     }
-    const tessera_task task{tiles.data(), call.argument.data(), gpu.stream, gpu.cublas};
+    const tessera_task task{tiles.data(), call.argument.data(), gpu.stream,
+                            gpu.stream != nullptr ? static_cast<cublasContext*>(gpu.cublas) : nullptr};
     if (const char* const cause = function(&task))
       throw Error(fmt::format("task '{}' failed: {}", name, cause));
   }

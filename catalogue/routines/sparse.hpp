@@ -223,6 +223,20 @@ inline Routine sptrsv() {
           sparse_options({"mode", "k", "triangle", "trans-a", "pad", "block"}, {"stencil"}), run_sptrsv};
 }
 
+/// A batch comes to the host only if it has a dependent column. This is the rank with the last one twice.
+template <class T>
+Index rank_with_a_copy(Runtime& runtime, const SparseMatrix<T>& A, QrOptions how) {
+  std::vector<Triplet<T>> wider;
+  const SparseView<T> view = A.view();
+  for (Index j = 0; j <= A.cols(); ++j) {
+    const Index source = std::min(j, A.cols() - 1);
+    for (Index e = view.column_starts[source]; e < view.column_starts[source + 1]; ++e)
+      wider.push_back({view.row_indices[e], j, view.values[e]});
+  }
+  how.solution = Solution::basic;
+  return SparseQR<T>(runtime, SparseMatrix<T>(A.rows(), A.cols() + 1, wider), how).rank();
+}
+
 inline void run_spqr(Trial& trial) {
   const Index k = trial.size("k");
   QrOptions how;
@@ -246,6 +260,12 @@ inline void run_spqr(Trial& trial) {
         1.0 * factors.summary().r_entries * sizeof(T));
     const double largest = norm(kept.values());
     trial.expect(*X, A.rows(), [&](Index i, Index j) { return Exact(kept(i, j)).among(largest); });
+    if (constexpr Index few = 2000; how.batches != true || A.cols() > few) return;
+    const Index rank = rank_with_a_copy(trial.runtime(), A, how);
+    trial.expect(
+        "the rank", 1, 1, 1,
+        [&](Index /*row*/, Index /*column*/) { return Exact(static_cast<double>(rank)); },
+        [&](Index /*row*/, Index /*column*/) { return Exact(static_cast<double>(A.cols())); });
   });
 
   // The residual is orthogonal to the columns of A.

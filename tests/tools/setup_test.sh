@@ -26,9 +26,8 @@ expect "No file to patch"
 
 # The stand-in gets the lines that each patch expects.
 for patch in "$lib"/../../runtime/starpu/patches/*.patch; do
-  file=starpu/$(sed -n 's,^--- a/,,p' "$patch")
-  mkdir -p "$(dirname "$file")"
-  sed -n '/^@@/,$s/^[ -]//p' "$patch" >>"$file"
+  sed -n 's,^--- a/,starpu/,p' "$patch" | xargs dirname | xargs mkdir -p
+  awk '/^--- a\// { file = "starpu/" substr($2, 3); next } file && /^[ -]/ { print substr($0, 2) >>file }' "$patch"
 done
 tar -czf starpu.tar.gz starpu
 
