@@ -44,6 +44,7 @@ if(TESSERA_CUDA)
     blas/cuda/cublas.cpp blas/cuda/launch.cu qr/cuda/launch.cu sparse/cuda/launch.cu statistics/cuda/launch.cu)
   set_source_files_properties(blas/codelets.cpp qr/codelets.cpp sparse/codelets.cpp statistics/codelets.cpp
     PROPERTIES COMPILE_DEFINITIONS TESSERA_WITH_CUDA)
+  # With warnings as errors, a kernel that spills registers stops the build.
   set_source_files_properties(blas/cuda/launch.cu qr/cuda/launch.cu sparse/cuda/launch.cu statistics/cuda/launch.cu
     PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-lineinfo;-Xptxas=-warn-spills")
   set_source_files_properties(blas/cuda/cublas.cpp PROPERTIES COMPILE_OPTIONS "-isystem;${CUDAToolkit_INCLUDE_DIRS}")

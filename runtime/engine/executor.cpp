@@ -36,8 +36,9 @@ void Executor::run_body(Task& task, Site site) {
   }
   Recorder* const recorder = task.observation != nullptr ? task.observation->recorder.get() : nullptr;
   if (site.device == Device::cuda) {
-    device::run_task(task.name(), [&](CudaContext& cuda) {
-      task.run({in_order, task.windows, cuda.allocate(task.scratch_bytes).get(), &cuda});
+    CudaContext cuda = device::begin_task(task.name());
+    device::run_body(cuda, task.scratch_bytes, [&](std::byte* scratch) {
+      task.run({in_order, task.windows, scratch, &cuda});
     });
   } else if (recorder != nullptr && recorder->options().guards) {
     task.run({in_order, task.windows, recorder->allocate(memory_.pool, task.scratch_bytes).get()});

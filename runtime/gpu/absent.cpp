@@ -64,10 +64,11 @@ void pin(void* /*host_memory*/, std::size_t /*bytes*/) {}
 void unpin(void* /*host_memory*/) {}
 void queue_copy(const Buffer& /*from*/, const Buffer& /*to*/, Direction /*direction*/,
                 CUstream_st* /*stream*/) {}
-void run_task(const char* /*name*/, const std::function<void(CudaContext&)>& /*body*/) {
+CudaContext begin_task(const char* /*name*/) {
   refuse();
 }
-void end_body(const CudaContext& /*gpu*/) {}
+void run_body(const CudaContext& /*gpu*/, std::size_t /*scratch_bytes*/,
+              const std::function<void(std::byte*)>& /*body*/) {}
 void fill(const CudaContext& /*gpu*/, const Buffer& /*buffer*/, const void* /*values*/) {}
 void end_task() {}
 

@@ -44,10 +44,10 @@ enum class Direction : std::uint8_t { upload, download };
 void queue_copy(const Buffer& from, const Buffer& to, Direction direction, CUstream_st* stream);
 
 // These are for a CUDA worker's own thread.
-/// Calls the body of a task. Throws Error if a launch was refused.
-void run_task(const char* name, const std::function<void(CudaContext&)>& body);
-/// What `run_task` does after its body: joins the second stream, and looks for a refused launch.
-void end_body(const CudaContext& gpu);
+CudaContext begin_task(const char* name);
+/// Calls a body with its scratch space, and then makes the task's stream wait for its second. Throws Error if
+/// a launch was refused.
+void run_body(const CudaContext& gpu, std::size_t scratch_bytes, const std::function<void(std::byte*)>& body);
 /// Fills a compact tile from host memory, which may be freed at once; or with zeros if that is null.
 void fill(const CudaContext& gpu, const Buffer& buffer, const void* values);
 /// Once the stream has run dry. If what the task queued went wrong, that is a fault.

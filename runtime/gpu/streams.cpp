@@ -112,23 +112,24 @@ void make_room(const CudaContext& gpu, std::size_t bytes) {
   stream.peak = std::max(stream.peak, bytes);
 }
 
-void run_task(const char* name, const std::function<void(CudaContext&)>& body) {
+CudaContext begin_task(const char* name) {
   cudaGetLastError();  // StarPU leaves one behind when it has to evict data.
   note_running_task(name);
   CudaLane& lane = lanes[starpu_worker_get_id()];
   lane.main.stream = starpu_cuda_get_local_stream();
   lane.forbids_capture = false;
-  CudaContext gpu = context_of(lane.main, name);
+  return context_of(lane.main, name);
+}
+
+void run_body(const CudaContext& gpu, std::size_t scratch_bytes,
+              const std::function<void(std::byte*)>& body) {
+  const std::shared_ptr<std::byte> scratch = gpu.allocate(scratch_bytes);
   try {
-    body(gpu);
+    body(scratch.get());
   } catch (...) {
     join(gpu);
     throw;
   }
-  end_body(gpu);
-}
-
-void end_body(const CudaContext& gpu) {
   join(gpu);
   check(gpu, cudaGetLastError());
 }

@@ -58,7 +58,7 @@ std::map<std::size_t, DeviceRun> DeviceRun::find(const Machine& machine, const C
 }
 
 std::size_t DeviceRun::bytes_with(const Task& task) const {
-  std::size_t bytes = data_bytes_ + std::max(scratch_bytes_, task.scratch_bytes);
+  std::size_t bytes = data_bytes_ + task.scratch_bytes;
   for (const Task::Access& access : task.accesses)
     bytes += position_of_.contains(access.datum) ? 0 : access.datum->home.bytes();
   return bytes;
@@ -78,7 +78,6 @@ void DeviceRun::add(const CapturedWork::Submitted& each) {
     if (mode != access.mode && (mode != Mode::write || found->second >= known)) mode = Mode::read_write;
     member.positions.push_back(found->second);
   }
-  scratch_bytes_ = std::max(scratch_bytes_, each.task->scratch_bytes);
   options_.priority = std::max(options_.priority, each.options.priority);
 }
 
@@ -88,14 +87,14 @@ std::unique_ptr<Task> DeviceRun::make_task(std::shared_ptr<void> owner) {
 
 void DeviceRun::queue(const TaskContext& context) const {
   CudaContext gpu = *context.cuda;
-  const std::shared_ptr<std::byte> scratch = gpu.allocate(scratch_bytes_);
   std::vector<const Buffer*> buffers;
   for (const Member& member : tasks_) {
     buffers.clear();
     for (const std::size_t position : member.positions) buffers.push_back(context.buffers[position]);
     gpu.task = member.task->name();
-    member.task->run({buffers, member.task->windows, scratch.get(), &gpu});
-    device::end_body(gpu);
+    device::run_body(gpu, member.task->scratch_bytes, [&](std::byte* scratch) {
+      member.task->run({buffers, member.task->windows, scratch, &gpu});
+    });
   }
 }
 

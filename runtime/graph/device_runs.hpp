@@ -36,7 +36,6 @@ class DeviceRun {
   std::vector<Task::Access> accesses_;
   std::unordered_map<const Datum*, std::size_t> position_of_;
   std::size_t data_bytes_ = 0;
-  std::size_t scratch_bytes_ = 0;
   TaskOptions options_;
   device::CudaGraph graph_;
 };

@@ -142,11 +142,15 @@ void sparse_qr(const Setting& setting) {
   const SparseMatrix<double> A = grid_problem<double>(std::array{side, side, side});
   const DenseMatrix<double> b = random_dense<double>(A.rows(), 1);
   std::optional<Table> table;
-  for (const auto& [where, trace, options] : {std::tuple("CPUs", "cpu", cpus_alone),
-                                              {"CPUs and GPUs", "both", everything},
-                                              {"one GPU and one CPU", "gpu", first_gpu}}) {
+  RuntimeOptions one_stream = first_gpu;
+  one_stream.gpu_streams = 1;
+  for (const auto& [where, trace, options, device] :
+       {std::tuple("CPUs", "cpu", cpus_alone, std::optional<Device>()),
+        {"CPUs and GPUs", "both", everything, std::nullopt},
+        {"all on one GPU", "gpu", first_gpu, Device::cuda},
+        {"the same, with one stream", "stream", one_stream, Device::cuda}}) {
     Runtime runtime(options);
-    SparseQR<double> factors(runtime, A, {.ordering = Ordering::metis});
+    SparseQR<double> factors(runtime, A, {.ordering = Ordering::metis, .device = device});
     if (!table) {
       const double flops = factors.summary().flops;
       table.emplace(setting, "qr", fmt::format("Refactorizing a grid of {}³, with {:.3g} flops", side, flops),

@@ -13,7 +13,7 @@ simulator=${TESSERA_REHEARSAL:-}
 # NAME:SECONDS. Measurements have the machine to themselves, and the sweeps run in three lanes, so the whole
 # takes at most 9.5 minutes. A step that is asked for by name gets four times as long.
 alone=(smoke:20 calibration:100 qr:60 gemm:30 product:20 solve:20 cores:120)
-lanes=('check:180 memcheck:20' 'qr_tests:150 gpu_tests:10 codelet_tests:30 examples:10'
+lanes=('check:180 memcheck:20' 'qr_tests:135 gpu_tests:25 codelet_tests:30 examples:10'
   'dense_tests:20 product_tests:20 runtime_tests:20 racecheck:140')
 
 cuda=${CUDA_HOME:-/usr/local/cuda}
@@ -30,7 +30,7 @@ on_device() { env ${simulator:+"LD_PRELOAD=$simulator"} "$@"; }
 smoke() {
   on_device "$bin/tessera" info --gpus 1
   on_device "$bin/tessera" check --device cuda --threads 1 --type double gemm --n 100 --seed 1 --tile 32
-  on_device "$bin/tessera" check --device cuda --threads 1 --type double spqr --n 150 --tile auto --seed 1
+  on_device "$bin/tessera" check --device cuda --threads 1 --type double spqr --n 150 --tile auto --batches yes,panels --seed 1
 }
 
 calibration() {
@@ -74,7 +74,7 @@ sanitize() {
   local command=(env STARPU_SUBALLOCATOR=0 compute-sanitizer --tool "$1" --kernel-name kns=tessera
     --error-exitcode 1 --report-api-errors no "$bin/tessera" check --device cuda --threads 1 --type double)
   "${command[@]}" --n 21 --tile 16 --seed 1
-  "${command[@]}" spqr --n 60 --tile auto --batches yes --seed 1
+  "${command[@]}" spqr --n 60 --tile auto --batches yes,panels --seed 1
 }
 
 perform() {
@@ -85,7 +85,7 @@ perform() {
     examples) for program in "$bin"/example_*; do on_device "$program"; done ;;
     memcheck | racecheck) sanitize "$1" ;;
     # Under work stealing and with one CPU worker, a GPU takes tasks however small they are.
-    *_tests) on_device TESSERA_TEST_THREADS=1 TESSERA_TEST_POLICY=lws ${simulator:+TESSERA_TEST_TRIALS=50} "$bin/$1" ;;
+    *_tests) on_device TESSERA_TEST_THREADS=1 TESSERA_TEST_POLICY=lws ${simulator:+TESSERA_TEST_TRIALS=50} "$bin/$1" --gtest_filter='-Simulated*' ;;
   esac
 }
 

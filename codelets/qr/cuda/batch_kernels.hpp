@@ -244,6 +244,7 @@ class BatchWork {
 template <class N>
 struct BatchKernel {
   using Element = N;
+  static constexpr int resident_blocks = std::is_floating_point_v<N> ? 3 : 1;
   static constexpr int shared_entries =
       (panel_tiles * batch_tile + 1) * (batch_tile + 1) + batch_tile * (target_tiles * batch_tile + 4);
 

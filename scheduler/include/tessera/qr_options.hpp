@@ -83,7 +83,8 @@ struct QrOptions {
   /// About how often this pattern will be factorized. The more, the longer the automatic ordering searches.
   Index expected_factorizations = 1;
   /// Sends every task that can go there to this kind of worker, if the runtime has one. By default the cost
-  /// laws decide, and single precision stays on the CPUs.
+  /// laws decide, and single precision stays on the CPUs. If `batches` is set too, the plan is a GPU's even
+  /// without one.
   std::optional<Device> device{};
 };
 
