@@ -9,9 +9,6 @@
 namespace tessera::test {
 namespace {
 
-using testing::DoubleNear;
-using testing::Pointwise;
-
 const QrOptions on_device{.device = Device::cuda};
 
 SparseMatrix<double> cube_of(Index side) {
@@ -227,6 +224,7 @@ TEST_F(SimulatedSparseQr, LookAheadIsRightInEveryOrderAndWrongWithoutItsWaits) {
   Runtime runtime(on(1));
   const DenseMatrix<double> dense = random_dense<double>(150, 100);
   std::vector<Triplet<double>> entries;
+  entries.reserve(dense.values().size());
   for (Index k = 0; k < 150 * 100; ++k) entries.push_back({k % 150, k / 150, dense(k % 150, k / 150)});
   const Solved problem(runtime, {150, 100, entries});
   const auto is_right = [&](simulator::Order order) {
