@@ -15,7 +15,7 @@ tessera_sources(tessera_scheduler sparse_qr first_rank least_squares problem spa
   plan/batch_plan plan/dense_rows plan/gpu_choice plan/node_order plan/plan
   rank/mending rank/split_factorization
   solve/null_pivoting solve/null_space solve/null_vectors solve/stages solve/stiff_solver
-  statistics/covariance)
+  statistics/covariance statistics/leverages)
 target_link_libraries(tessera_scheduler PUBLIC tessera_runtime PRIVATE tessera_codelets tessera_symbolic)
 
 # These loop over entries or fronts on the calling thread.

@@ -68,7 +68,7 @@ target_link_libraries(dense_reference PUBLIC tessera_matrix PRIVATE external::la
 
 tessera_test_program(qr_tests
   SOURCES scheduler/qr_cases_test.cpp scheduler/qr_data_test.cpp scheduler/qr_feature_test.cpp scheduler/qr_hard_property_test.cpp
-  scheduler/qr_large_test.cpp scheduler/qr_limits_test.cpp scheduler/qr_ordering_test.cpp scheduler/qr_plan_test.cpp
+  scheduler/qr_inference_test.cpp scheduler/qr_large_test.cpp scheduler/qr_limits_test.cpp scheduler/qr_ordering_test.cpp scheduler/qr_plan_test.cpp
   scheduler/qr_property_test.cpp scheduler/qr_rank_test.cpp scheduler/qr_stiff_test.cpp
   LIBRARIES tessera_scheduler dense_reference)
 tessera_test_on_workers(qr qr_tests --gtest_filter=-SparseQrData.*:SparseQrLarge.*:QrPlan.*:QrOrdering?*.*)

@@ -49,6 +49,7 @@ QrOptions read_qr_options(const tessera_values* options, int base) {
   read("tolerance", asked.tolerance);
   read("absolute_tolerance", asked.absolute_tolerance);
   read("last_columns", asked.last_columns);
+  read("damped_covariance", asked.damped_covariance);
   read("keep_q", asked.keep_q);
   read("dense_row_length", asked.dense_row_length);
   read("tile_size", asked.tile_size);
@@ -59,9 +60,11 @@ QrOptions read_qr_options(const tessera_values* options, int base) {
   return asked;
 }
 
-void give(const QrSummary& found, int base, tessera_values** place) {
+enum class Fields : std::uint8_t { all, planned };
+
+void give(const QrSummary& found, int base, tessera_values** place, Fields fields = Fields::all) {
   Values summary;
-  QrSummary::for_each_field(found, [&]<class Field>(const std::string& name, const Field& field) {
+  const auto add = [&]<class Field>(const std::string& name, const Field& field) {
     if constexpr (std::same_as<Field, Ordering>) {
       summary.set(name, name_of(field));
     } else if constexpr (std::same_as<Field, std::vector<Index>>) {
@@ -74,7 +77,12 @@ void give(const QrSummary& found, int base, tessera_values** place) {
     } else {
       summary.set(name, static_cast<double>(field));
     }
-  });
+  };
+  if (fields == Fields::all) {
+    QrSummary::for_each_field(found, add);
+  } else {
+    QrSummary::for_each_planned_field(found, add);
+  }
   c::give(std::move(summary), place);
 }
 
@@ -107,6 +115,19 @@ tessera_status tessera_least_squares(tessera_runtime* runtime, const tessera_spa
                                      read_qr_options(options, A->base));
       give(std::move(solved.x), X, "X");
       give(solved.summary, A->base, summary);
+    });
+  });
+}
+
+tessera_status tessera_plan_least_squares(tessera_runtime* runtime, const tessera_sparse* A,
+                                          int64_t right_hand_sides, const tessera_values* options,
+                                          tessera_values** summary) {
+  return guarded([&] {
+    tessera_values*& place = cleared(summary);
+    with_scalar(required(A, "A").type, [&]<class T>(T) {
+      give(plan_least_squares<T>(*runtime_of(runtime), borrow<T>(A).view(), right_hand_sides,
+                                 read_qr_options(options, A->base)),
+           A->base, &place, Fields::planned);
     });
   });
 }
@@ -229,6 +250,24 @@ tessera_status tessera_qr_standard_errors(tessera_qr* qr, const tessera_dense* X
                                           tessera_dense* errors) {
   return with_factors(qr, [&]<class T>(SparseQR<T>& factors, int /*base*/) {
     give(factors.standard_errors(Columns<T>(X, "X"), Columns<T>(B, "B")), errors, "the matrix of errors");
+  });
+}
+
+tessera_status tessera_qr_leverages(tessera_qr* qr, tessera_dense* leverages) {
+  return with_factors(qr, [&](auto& factors, int /*base*/) {
+    give(factors.leverages(), leverages, "the list of leverages");
+  });
+}
+
+tessera_status tessera_qr_solve_normal_equations(tessera_qr* qr, const tessera_dense* C, tessera_dense* X) {
+  return with_factors(qr, [&]<class T>(SparseQR<T>& factors, int /*base*/) {
+    give(factors.solve_normal_equations(Columns<T>(C, "C")), X, "X");
+  });
+}
+
+tessera_status tessera_qr_solve_adjoint(tessera_qr* qr, const tessera_dense* C, tessera_dense* Y) {
+  return with_factors(qr, [&]<class T>(SparseQR<T>& factors, int /*base*/) {
+    give(factors.solve_adjoint(Columns<T>(C, "C")), Y, "Y");
   });
 }
 

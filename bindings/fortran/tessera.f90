@@ -207,6 +207,13 @@ module tessera
       type(tessera_dense) :: x
       type(c_ptr), intent(out), optional :: summary
     end function
+    integer(c_int) function tessera_plan_least_squares(runtime, a, right_hand_sides, options, summary) bind(c)
+      import
+      type(c_ptr), value :: runtime, options
+      type(tessera_sparse), intent(in) :: a
+      integer(c_int64_t), value :: right_hand_sides
+      type(c_ptr), intent(out) :: summary
+    end function
     integer(c_int) function tessera_qr_create(runtime, a, options, qr) bind(c)
       import
       type(c_ptr), value :: runtime, options
@@ -260,6 +267,23 @@ module tessera
       type(c_ptr), value :: qr
       type(tessera_dense), intent(in) :: columns, sizes
       type(tessera_dense) :: values
+    end function
+    integer(c_int) function tessera_qr_leverages(qr, leverages) bind(c)
+      import
+      type(c_ptr), value :: qr
+      type(tessera_dense) :: leverages
+    end function
+    integer(c_int) function tessera_qr_solve_normal_equations(qr, c, x) bind(c)
+      import
+      type(c_ptr), value :: qr
+      type(tessera_dense), intent(in) :: c
+      type(tessera_dense) :: x
+    end function
+    integer(c_int) function tessera_qr_solve_adjoint(qr, c, y) bind(c)
+      import
+      type(c_ptr), value :: qr
+      type(tessera_dense), intent(in) :: c
+      type(tessera_dense) :: y
     end function
     integer(c_int) function tessera_qr_standard_errors(qr, x, b, errors) bind(c)
       import

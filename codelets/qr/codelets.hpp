@@ -83,7 +83,7 @@ struct Codelets {
 
   /// The sources are the tiles of the parent's inverse, or those that a stage reads. A whole subtree has a
   /// target for each front that has a needed child in another node, from the last to the first.
-  Codelet<void(InversionTask, Structure, Wanted, ReadRecord<T>, List<In<T>> r, List<In<T>> sources,
+  Codelet<void(InversionTask, Structure, Wanted, Input<T>, ReadRecord<T>, List<In<T>> r, List<In<T>> sources,
                List<InOut<T>> targets, List<Out<T>> results)>
       invert_fronts;
 

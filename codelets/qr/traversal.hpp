@@ -136,6 +136,8 @@ struct InversionTask {
   /// Fronts pass down a triangular factor of their inverse. That takes longer, but loses digits as the
   /// condition number, where the inverse itself loses them as its square.
   bool passes_factor = false;
+  /// The results are a Z aᴴ for each front's own rows a of the input, and not wanted entries of Z.
+  bool finds_leverages = false;
   Index32 first_front = 0;
   Index32 end_front = 0;
   /// The columns in a tile of the parent's inverse and of a large front's, and the first tile that it writes.

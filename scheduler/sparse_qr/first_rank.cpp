@@ -45,7 +45,8 @@ void Digest::add(const Objective& objective) {
 void Digest::add(const QrOptions& options) {
   add_all(options.ordering, options.solution, options.objective, options.tolerance,
           options.absolute_tolerance, options.last_columns, options.keep_q, options.dense_row_length,
-          options.tile_size, options.batches, options.expected_factorizations, options.device);
+          options.tile_size, options.batches, options.expected_factorizations, options.device,
+          options.damped_covariance);
 }
 
 void check_same_digests(Runtime& runtime, const Digests& digests) {

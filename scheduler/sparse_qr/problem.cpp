@@ -4,7 +4,9 @@
 
 #include "common/qr_checks.hpp"
 #include "common/stopwatch.hpp"
+#include "common/views.hpp"
 #include "sparse_qr/statistics/condition.hpp"
+#include "sparse_qr/statistics/leverages.hpp"
 
 namespace tessera::qr {
 namespace {
@@ -59,6 +61,7 @@ void Problem<T>::factorize(MatrixView<const T> appended, bool keep_q, Values val
   const Objective& objective = options_.objective;
   plain_.reset();
   undamped_.reset();
+  damped_by_weights_.reset();
   direct_.reset();
   if (stiff_ && (values == Values::changed || !stiff_->suits(objective))) stiff_.reset();
   summary_ = {};
@@ -263,7 +266,8 @@ Problem<T>& Problem<T>::undamped() {
   if (!undamped_) {
     QrOptions options = options_;
     options.solution = Solution::basic;
-    options.keep_q = summary_.transposed && options.keep_q;
+    options.keep_q =
+        options.keep_q && (summary_.transposed || weight_spread(options.objective) > harmless_loss<T>());
     if (options.objective.damping) options.objective.damping = 0;
     auto made = std::make_unique<Problem>(caller_, options, analyses_);
     made->factorize(A_, options.objective, stack(A_, options.objective));
@@ -273,14 +277,84 @@ Problem<T>& Problem<T>::undamped() {
 }
 
 template <class T>
-Solver<T>& Problem<T>::basis() {
-  return *undamped().chooser();
+Problem<T>& Problem<T>::with(Damping damping) {
+  require_factors();
+  if (damping == Damping::left_out || !is_damped()) return undamped();
+  if (direct_) return *this;
+  if (!damped_by_weights_) {
+    const Scaling<T> scaling(A_, {});
+    QrOptions options = options_;
+    options.solution = Solution::basic;
+    options.keep_q = false;
+    options.objective = {.weights = options_.objective.weights};
+    options.objective.weights.resize(A_.rows, 1);
+    // Rows of their columns' sizes leave the rank clear.
+    const std::vector<double> sizes(scaling.inverse_scales.begin(), scaling.inverse_scales.end());
+    for (Index j = 0; j < A_.cols; ++j) {
+      const double root = damping_of(options_.objective, j) / sizes[j];
+      options.objective.weights.push_back(root > 0 ? std::clamp(root * root, 1e-300, 1e300) : 0);
+    }
+    with_damping_rows_ = scale_and_stack<T>(A_, {}, {}, sizes);
+    auto made = std::make_unique<Problem>(caller_, options, analyses_);
+    made->factorize(with_damping_rows_, options.objective,
+                    stack(with_damping_rows_.view(), options.objective));
+    damped_by_weights_ = std::move(made);
+  }
+  return *damped_by_weights_;
 }
 
 template <class T>
-std::vector<Wide<T>> Problem<T>::scaled_covariance(const Selection& selection) {
-  const Phase phase("find the covariance");
+Solver<T>& Problem<T>::basis(Damping damping) {
+  return *with(damping).chooser();
+}
+
+template <class T>
+std::vector<double> Problem<T>::leverages(Damping damping) {
+  const Phase phase("find the leverages");
+  Problem& problem = with(damping);
+  std::vector<double> values = problem.stiff_
+                                   ? problem.stiff_->leverages()
+                                   : qr::leverages(problem.direct_->factors(), problem.direct_->matrix());
+  values.resize(A_.rows);
+  return values;
+}
+
+template <class T>
+DenseMatrix<T> Problem<T>::solve_normal_equations(MatrixView<const T> C, Damping damping) {
+  Problem& problem = with(damping);
+  require_memory_for(C);
+  DenseMatrix<T> X = problem.stiff_ ? problem.stiff_->solve_normal_equations(
+                                          C, problem.options_.objective.weights, options_.solution)
+                                    : problem.direct_->solve_normal_equations(C, options_.solution);
+  check_solution(X);
+  return X;
+}
+
+// Y = A (Aᴴ A)⁺ C is as accurate as Q R⁻ᴴ C, unless the fit of heavy rows cancels in the product.
+template <class T>
+DenseMatrix<T> Problem<T>::solve_adjoint(MatrixView<const T> C) {
   Problem& problem = undamped();
+  require_memory_for(C);
+  DenseMatrix<T> Y;
+  if (weight_spread(options_.objective) <= harmless_loss<T>()) {
+    Y = DenseMatrix<T>(problem.stacked_rows(), C.cols());
+    multiply_add<T>(T(1), problem.stacked_.view(), solve_normal_equations(C, Damping::left_out), Y);
+  } else if (options_.keep_q) {
+    Y = copy_of<T>(C);
+    if (options_.solution == Solution::minimum_norm) basis().null_space().project_out(Y);
+    problem.factors_of_basis().adjoint_solve(Y);
+    Y = problem.factors_of_basis().q(Y);
+  } else {
+    throw Error("with weights so uneven, a solve with the adjoint needs Q; set keep_q");
+  }
+  check_solution(Y);
+  return Y.rows() == A_.rows ? std::move(Y) : copy_of<T>(Y.view().block(0, 0, A_.rows, Y.cols()));
+}
+
+template <class T>
+std::vector<Wide<T>> Problem<T>::scaled_covariance(const Selection& selection, Damping damping) {
+  const Phase phase("find the covariance");
+  Problem& problem = with(damping);
   if (problem.stiff_) return problem.stiff_->scaled_covariance(selection);
   const std::vector<T> values =
       qr::scaled_covariance(problem.direct_->factors(), problem.direct_->matrix(), selection);

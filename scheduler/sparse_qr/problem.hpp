@@ -41,10 +41,19 @@ class Problem {
   // These may need a factorization of their own, which is counted and kept. All throw Error if the last
   // factorization failed.
 
-  /// The checked factors that have chosen the columns of A, with no damping.
-  Solver<T>& basis();
+  /// Whether a result is that of the matrix with the rows of its damping.
+  enum class Damping : std::uint8_t { left_out, included };
+  Damping damping_of_covariance() const {
+    return options_.damped_covariance ? Damping::included : Damping::left_out;
+  }
+
+  /// The checked factors that have chosen the columns of A.
+  Solver<T>& basis(Damping damping = Damping::left_out);
   /// Each entry comes times the inverse scales of its row and its column in basis(), which keeps it in range.
-  std::vector<Wide<T>> scaled_covariance(const Selection& selection);
+  std::vector<Wide<T>> scaled_covariance(const Selection& selection, Damping damping);
+  std::vector<double> leverages(Damping damping);
+  DenseMatrix<T> solve_normal_equations(MatrixView<const T> C, Damping damping);
+  DenseMatrix<T> solve_adjoint(MatrixView<const T> C);
   Condition condition();
   /// Of A with its weights and damping, neither transposed nor split.
   Factorization<T>& plain_factors();
@@ -67,6 +76,8 @@ class Problem {
   Solver<T>* chooser() { return direct_ ? &*direct_ : stiff_->basis(); }
   /// This one, unless it is damped or transposed.
   Problem& undamped();
+  /// One that is not transposed, and has a StiffSolver only if it has no damping.
+  Problem& with(Damping damping);
   /// Factorizes the stacked matrix as it stands, with the columns that were chosen.
   Factorization<T>& factors_of_basis();
 
@@ -86,6 +97,9 @@ class Problem {
 
   // Made when they are first needed.
   std::unique_ptr<Problem> undamped_;
+  /// A over a row for each column, and the problem in which those rows' weights stand for the damping.
+  SparseMatrix<T> with_damping_rows_;
+  std::unique_ptr<Problem> damped_by_weights_;
   KeptAnalysis plain_analysis_;
   std::unique_ptr<Factorization<T>> plain_;
 };

@@ -101,6 +101,7 @@ void check_entry_count(double count, const qr::Caller& caller) {
 template <class T>
 struct detail::QrState {
   using Values = typename qr::Problem<T>::Values;
+  using Damping = typename qr::Problem<T>::Damping;
 
   QrState(Runtime& runtime, SparseView<T> given, const QrOptions& options)
       : caller{runtime, options.stop}, A(given), problem(caller, options) {
@@ -141,15 +142,16 @@ struct detail::QrState {
 
   /// The unknowns that have a covariance. The basic solution fixes every dependent column at zero, and
   /// otherwise only those among the last columns are.
-  std::vector<bool> determined() {
+  std::vector<bool> determined(Damping damping) {
     if (problem.options().solution == Solution::basic) return std::vector<bool>(A.cols(), true);
-    return problem.basis().null_space().estimable(problem.options().last_columns);
+    return problem.basis(damping).null_space().estimable(problem.options().last_columns);
   }
 
   std::vector<T> covariance(const qr::Selection& selection) {
-    const std::vector<qr::Wide<T>> scaled = problem.scaled_covariance(selection);
-    const std::span<const Real<T>> scales = problem.basis().factors().scaling().scales;
-    const std::vector<bool> is_determined = determined();
+    const Damping damping = problem.damping_of_covariance();
+    const std::vector<qr::Wide<T>> scaled = problem.scaled_covariance(selection, damping);
+    const std::span<const Real<T>> scales = problem.basis(damping).factors().scaling().scales;
+    const std::vector<bool> is_determined = determined(damping);
     std::vector<T> values(scaled.size(), T(NAN) * T(NAN));
     for (std::size_t e = 0; e < values.size(); ++e) {
       if (const auto [i, j] = selection.entries[e]; is_determined[i] && is_determined[j])
@@ -370,9 +372,10 @@ DenseMatrix<Real<T>> SparseQR<T>::standard_errors(MatrixView<const T> X, MatrixV
 
     qr::Selection diagonal;
     for (Index32 j = 0; j < A.cols; ++j) diagonal.entries.emplace_back(j, j);
-    const std::vector<qr::Wide<T>> variances = state_->problem.scaled_covariance(diagonal);
+    const std::vector<qr::Wide<T>> variances =
+        state_->problem.scaled_covariance(diagonal, State::Damping::left_out);
     const qr::SplitFactorization<T>& factors = state_->problem.basis().factors();
-    const std::vector<bool> is_determined = state_->determined();
+    const std::vector<bool> is_determined = state_->determined(State::Damping::left_out);
     const Index freedom = A.rows - std::ranges::count(objective.weights, 0.0) - factors.rank();
 
     DenseMatrix<Real<T>> errors(A.cols, X.cols());
@@ -391,6 +394,30 @@ template <Scalar T>
 std::vector<Real<T>> SparseQR<T>::standard_errors(std::span<const T> x, std::span<const T> b) {
   const DenseMatrix<Real<T>> errors = standard_errors(as_column(x), as_column(b));
   return {errors.values().begin(), errors.values().end()};
+}
+
+template <Scalar T>
+std::vector<Real<T>> SparseQR<T>::leverages() {
+  return call(__func__, std::tie(), [&] {
+    const std::vector<double> values = state_->problem.leverages(state_->problem.damping_of_covariance());
+    return std::vector<Real<T>>(values.begin(), values.end());
+  });
+}
+
+template <Scalar T>
+DenseMatrix<T> SparseQR<T>::solve_normal_equations(MatrixView<const T> C) {
+  return call(__func__, std::tie(C), [&] {
+    qr::check_operand_of("the normal matrix", C, state_->A.cols());
+    return state_->problem.solve_normal_equations(C, state_->problem.damping_of_covariance());
+  });
+}
+
+template <Scalar T>
+DenseMatrix<T> SparseQR<T>::solve_adjoint(MatrixView<const T> C) {
+  return call(__func__, std::tie(C), [&] {
+    qr::check_operand_of("a solve with the adjoint", C, state_->A.cols());
+    return state_->problem.solve_adjoint(C);
+  });
 }
 
 template <Scalar T>

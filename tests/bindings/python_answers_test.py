@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import runpy
 import tempfile
 import unittest
 import warnings
@@ -26,6 +27,41 @@ def matrix(rows, cols, dtype=float, deficient=False):
         a[:, -1] = a[:, 0] + a[:, 1]
         a[-1] = a[0]
     return a.astype(dtype)
+
+
+class Inference(unittest.TestCase):
+    def test_leverages_and_solves_are_the_pseudoinverses(self):
+        for dtype in (float, complex):
+            a, c = matrix(12, 5, dtype, deficient=True), random.random((5, 2))
+            qr, inverse = tessera.SparseQR(sp.csr_array(a)), np.linalg.pinv(a, 1e-10)
+            assert_allclose(qr.leverages(), (a @ inverse).diagonal().real, atol=1e-12)
+            assert_allclose(qr.solve_normal_equations(c), inverse @ inverse.conj().T @ c, atol=1e-12)
+            assert_allclose(qr.solve_adjoint(c[:, 0]), inverse.conj().T @ c[:, 0], atol=1e-12)
+            damped = tessera.SparseQR(a, damping=2, damped_covariance=True).covariance_blocks(5)[0]
+            assert_allclose(damped, np.linalg.inv(a.conj().T @ a + 4 * np.eye(5)), atol=1e-12)
+
+    def test_a_plan_has_what_the_factorization_reports(self):
+        a = sp.csc_array(matrix(30, 20))
+        planned = tessera.plan(a, ordering="amd")
+        self.assertEqual(planned["flops"], tessera.SparseQR(a, ordering="amd").summary["flops"])
+        self.assertNotIn("rank", planned)
+        with self.assertRaisesRegex(tessera.InputError, "right-hand sides"):
+            tessera.plan(a, -1)
+
+    def test_the_regression_example_drops_from_the_right_and_has_dense_sandwich_errors(self):
+        fit = runpy.run_path(str(Path(__file__).parents[2] / "apps/examples/regression.py"))["fit"]
+        m, group = 60, np.arange(60) % 7
+        u, v, y = random.standard_normal((3, m))
+        table = pd.DataFrame({"u": u, "same": np.full(m, 1e6), "v": v, "sum": 1e3 * (u + v), "y": y, "g": group})
+        result = fit(table, "y", "g")
+        self.assertEqual(list(result.dropna().index), ["intercept", "u", "v"])
+        a = np.c_[np.ones(m), u, v]
+        inverse = np.linalg.pinv(a)
+        residual = y - a @ inverse @ y
+        robust = np.linalg.norm(inverse * residual / (1 - (a @ inverse).diagonal()), axis=1)
+        sums = (inverse * residual) @ np.eye(7)[group]
+        clustered = np.linalg.norm(sums, axis=1) * np.sqrt(7 / 6 * (m - 1) / (m - 3))
+        assert_allclose(result.dropna()[["robust", "clustered"]], np.c_[robust, clustered], rtol=1e-9)
 
 
 class Lstsq(unittest.TestCase):

@@ -96,7 +96,8 @@ TEST_F(Scopes, WaitOnlyForTheirOwnTasksAndFailures) {
   Vector<int> outside(runtime, 1), held(runtime, 1), inside(runtime, 1);
   runtime.submit(refuse, outside);
   std::promise<void> gate;
-  if (runtime.machine().threads > 1) {
+  // A policy that goes by costs would queue tasks behind one that it expects to be short.
+  if (runtime.machine().threads > 1 && !runtime.machine().policy.starts_with("dm")) {
     // It must be running, or the scope's task could queue behind it.
     std::promise<void> started;
     runtime.submit(Codelet("hold",

@@ -6,14 +6,6 @@
 namespace tessera::test {
 namespace {
 
-Reference adjoint_of(const Reference& A) {
-  Reference B(A.cols(), A.rows());
-  for (Index j = 0; j < A.cols(); ++j) {
-    for (Index i = 0; i < A.rows(); ++i) B(j, i) = std::conj(A(i, j));
-  }
-  return B;
-}
-
 Reference pseudoinverse(const Reference& A) {
   return pseudoinverse_solution(A, identity(A.rows()), 1e-13);
 }

@@ -27,6 +27,14 @@ Reference identity(Index n) {
   return unit;
 }
 
+Reference adjoint_of(const Reference& A) {
+  Reference B(A.cols(), A.rows());
+  for (Index j = 0; j < A.cols(); ++j) {
+    for (Index i = 0; i < A.rows(); ++i) B(j, i) = std::conj(A(i, j));
+  }
+  return B;
+}
+
 Reference without_columns(Reference A, const std::vector<Index>& columns) {
   for (const Index j : columns) std::ranges::fill(A.view().column(j), 0.0);
   return A;

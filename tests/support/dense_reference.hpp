@@ -29,6 +29,7 @@ Reference widen(const SparseMatrix<T>& A) {
 }
 
 Reference identity(Index n);
+Reference adjoint_of(const Reference& A);
 /// With zeros in their place.
 Reference without_columns(Reference A, const std::vector<Index>& columns);
 /// By LAPACK, largest first.

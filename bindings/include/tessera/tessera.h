@@ -207,6 +207,11 @@ tessera_status tessera_least_squares(tessera_runtime* runtime, const tessera_spa
 
 typedef struct tessera_qr tessera_qr;
 
+/* Only the analysis of tessera_least_squares. The summary has what that decides and predicts. */
+tessera_status tessera_plan_least_squares(tessera_runtime* runtime, const tessera_sparse* A,
+                                          int64_t right_hand_sides, const tessera_values* options,
+                                          tessera_values** summary);
+
 tessera_status tessera_qr_create(tessera_runtime* runtime, const tessera_sparse* A,
                                  const tessera_values* options, tessera_qr** qr);
 tessera_status tessera_qr_solve(tessera_qr* qr, const tessera_dense* B, tessera_dense* X);
@@ -230,6 +235,11 @@ tessera_status tessera_qr_covariance_blocks(tessera_qr* qr, const tessera_dense*
 /* They are real, even if X is complex. */
 tessera_status tessera_qr_standard_errors(tessera_qr* qr, const tessera_dense* X, const tessera_dense* B,
                                           tessera_dense* errors);
+/* One real number for each row of A. */
+tessera_status tessera_qr_leverages(tessera_qr* qr, tessera_dense* leverages);
+/* X solves A' A X = C, and Y is the least-squares solution of A' Y = C. */
+tessera_status tessera_qr_solve_normal_equations(tessera_qr* qr, const tessera_dense* C, tessera_dense* X);
+tessera_status tessera_qr_solve_adjoint(tessera_qr* qr, const tessera_dense* C, tessera_dense* Y);
 
 tessera_status tessera_qr_r(tessera_qr* qr, tessera_sparse* R);
 tessera_status tessera_qr_column_order(tessera_qr* qr, tessera_dense* columns);

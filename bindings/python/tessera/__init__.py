@@ -2,7 +2,7 @@
 
 from ._library import Error, InputError, OutOfMemoryError, version
 from ._products import SparseOperator
-from ._qr import Condition, SparseQR, lstsq
+from ._qr import Condition, SparseQR, lstsq, plan
 from ._runtime import calibrate, configure, info
 from ._statistics import corrcoef
 from ._trace import Trace, trace
@@ -21,5 +21,6 @@ __all__ = [
     "corrcoef",
     "info",
     "lstsq",
+    "plan",
     "trace",
 ]

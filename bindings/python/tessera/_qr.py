@@ -79,6 +79,18 @@ def lstsq(
     return solution, np.asarray(squares, solution.real.dtype), rank, None
 
 
+def plan(a: Matrix, right_hand_sides: int = 1, **options: Any) -> dict[str, Any]:
+    """Only analyses a, as lstsq would. Returns the flops, the entries of R, and predicted memory and times."""
+    a, summary = as_matrix(a), Handle()
+    matrix, count = Sparse.over(a, scalar_type(a.dtype)), ctypes.c_int64(operator.index(right_hand_sides))
+    values = to_values(options)
+    interruptibly(
+        a.size + sum(a.shape),
+        lambda: call("plan_least_squares", runtime(), ref(matrix), count, values, summary.place),
+    )
+    return from_values(summary)
+
+
 class Condition(NamedTuple):
     """Estimates of the condition number of the independent columns, from below."""
 
@@ -97,8 +109,8 @@ class SparseQR:
     """The factors of a sparse matrix of any shape and rank, kept for many solves and for refactorizing.
 
     The options are ordering, solution, weights, damping, damping_scales, tolerance, absolute_tolerance,
-    last_columns, keep_q, dense_row_length, expected_factorizations, tile_size, batches, device and progress;
-    docs/sparse-qr.md describes them.
+    last_columns, keep_q, dense_row_length, expected_factorizations, tile_size, batches, device,
+    damped_covariance and progress; docs/sparse-qr.md describes them.
     Threads may share one, and their solves run side by side.
     """
 
@@ -247,6 +259,18 @@ class SparseQR:
             ref(Dense.over(right, self.dtype)),
             dimensions=fit.ndim,
         )
+
+    def leverages(self) -> Array:
+        """The diagonal of the hat matrix a @ pinv(a)."""
+        return self._dense("leverages")
+
+    def solve_normal_equations(self, c: ArrayLike) -> Array:
+        """pinv(aᴴ a) @ c"""
+        return self._apply("solve_normal_equations", c)
+
+    def solve_adjoint(self, c: ArrayLike) -> Array:
+        """pinv(aᴴ) @ c"""
+        return self._apply("solve_adjoint", c)
 
     def r(self) -> Matrix:
         """In a[:, column_order()] = Q R, where Q has rank columns."""

@@ -54,8 +54,8 @@ struct TraversalBodies {
 template <class T>
 struct InversionBody {
   static void invert(const InversionTask& task, const Structure& tree, const Wanted& wanted,
-                     ReadRecord<T> record, List<In<T>> r, List<In<T>> sources, List<InOut<T>> targets,
-                     List<Out<T>> results);
+                     const Input<T>& input, ReadRecord<T> record, List<In<T>> r, List<In<T>> sources,
+                     List<InOut<T>> targets, List<Out<T>> results);
 };
 
 template <class T>

@@ -3,6 +3,8 @@
 // For an ill-conditioned R the same walk passes an upper triangle G down instead, with Z = G Gᴴ on a front's
 // columns. Its rows are those of R⁻¹, times an orthogonal matrix.
 
+#include <numeric>
+
 #include "qr/cpu/bodies.hpp"
 #include "qr/cpu/front_triangle.hpp"
 
@@ -119,9 +121,9 @@ void inherit_factor(const Structure& tree, const PlannedFront& front, const Pivo
 template <class T>
 class NodeInversion {
  public:
-  NodeInversion(const InversionTask& task, const Structure& tree, const Wanted& wanted,
+  NodeInversion(const InversionTask& task, const Structure& tree, const Wanted& wanted, const Input<T>& input,
                 const PivotRecord<T>& record, List<In<T>> r)
-      : task_(task), tree_(tree), wanted_(wanted), record_(record), r_(r) {}
+      : task_(task), tree_(tree), wanted_(wanted), input_(input), record_(record), r_(r) {}
 
   void invert_subtree(const ColumnTiles<const T>& parents, List<InOut<T>> kept, T* results) {
     // By front, its parent's inverse until it has taken its part.
@@ -177,7 +179,9 @@ class NodeInversion {
   }
 
   template <class U>
-  void read(Index32 f, const ColumnTiles<U>& Z, T* results) const {
+  void read(Index32 f, const ColumnTiles<U>& Z, T* results) {
+    if (task_.finds_leverages)
+      return read_leverages(f, Z, results + (wanted_.starts[f] - wanted_.starts[task_.first_front]));
     for (Index k = wanted_.starts[f]; k < wanted_.starts[f + 1]; ++k) {
       const auto [i, j] = wanted_.entries[k];
       T& result = results[k - wanted_.starts[task_.first_front]] = task_.passes_factor ? T(0) : Z(i, j);
@@ -187,6 +191,60 @@ class NodeInversion {
   }
 
  private:
+  template <class U>
+  void read_leverages(Index32 f, const ColumnTiles<U>& Z, T* results) {
+    const PlannedFront& front = tree_.fronts[f];
+    for (Index k = 0; k < front.own_rows; ++k) {
+      const Index first = input_.row_starts[front.first_own_row + k],
+                  end = input_.row_starts[front.first_own_row + k + 1];
+      const std::span<const Index32> columns = input_.entry_columns.subspan(first, end - first);
+      row_.resize(columns.size());
+      for (Index e = first; e < end; ++e) {
+        row_[e - first] = input_.values[input_.entry_sources[e]] *
+                          input_.scales[tree_.column_of(front, input_.entry_columns[e])];
+      }
+      results[k] = task_.passes_factor ? squared_product(columns, Z, front.cols)
+                                       : quadratic_form(columns, Z, front.cols);
+    }
+  }
+
+  /// |a G|², where a has `row_` in those columns.
+  template <class U>
+  Real<T> squared_product(std::span<const Index32> columns, const ColumnTiles<U>& G, Index cols) {
+    dense_.assign(cols, T(0));
+    for (std::size_t e = 0; e < columns.size(); ++e) {
+      for (Index j = columns[e]; j < cols;) {
+        const U* entry = &G(columns[e], j);
+        for (const Index end = std::min(cols, (j / G.width + 1) * G.width); j < end; ++j)
+          dense_[j] += row_[e] * *entry++;
+      }
+    }
+    return std::transform_reduce(dense_.begin(), dense_.end(), Real<T>(0), std::plus(),
+                                 [](T x) { return std::norm(x); });
+  }
+
+  /// a Z aᴴ, from one triangle of Z.
+  template <class U>
+  Real<T> quadratic_form(std::span<const Index32> columns, const ColumnTiles<U>& Z, Index cols) {
+    // A vectorised product is about this much faster for each entry.
+    constexpr Index gain = 4, least_long_row = 16;
+    const bool is_long =
+        std::ssize(columns) >= least_long_row && gain * std::ssize(columns) > cols && cols <= Z.width;
+    if (is_long) {
+      dense_.assign(cols, T(0));
+      for (std::size_t e = 0; e < columns.size(); ++e) dense_[columns[e]] = conjugate(row_[e]);
+    }
+    Real<T> sum = 0;
+    for (std::size_t e = 0; e < columns.size(); ++e) {
+      const Index j = columns[e];
+      T beside = is_long ? kernels<T>().dot(&Z(j, 0), j, dense_.data()) : T(0);
+      for (std::size_t other = 0; other < e && !is_long; ++other)
+        beside += Z(j, columns[other]) * conjugate(row_[other]);
+      sum += std::norm(row_[e]) * std::real(Z(j, j)) + 2 * std::real(row_[e] * beside);
+    }
+    return sum;
+  }
+
   void finish_small_front(Index32 f, Rows<T> Z) {
     R_.select(tree_.fronts[f], f, record_, r_);
     if (!task_.passes_factor) return invert_pivots(R_, R_.cols(), Z);
@@ -200,18 +258,21 @@ class NodeInversion {
   const InversionTask& task_;
   const Structure& tree_;
   const Wanted& wanted_;
+  const Input<T>& input_;
   const PivotRecord<T>& record_;
   List<In<T>> r_;
   FrontTriangle<T> R_;
+  std::vector<T> row_;
+  std::vector<T> dense_;
 };
 
 }  // namespace
 
 template <class T>
 void InversionBody<T>::invert(const InversionTask& task, const Structure& tree, const Wanted& wanted,
-                              ReadRecord<T> record, List<In<T>> r, List<In<T>> sources,
+                              const Input<T>& input, ReadRecord<T> record, List<In<T>> r, List<In<T>> sources,
                               List<InOut<T>> targets, List<Out<T>> results) {
-  NodeInversion<T> node(task, tree, wanted, *record, r);
+  NodeInversion<T> node(task, tree, wanted, input, *record, r);
   switch (task.stage) {
     case InversionTask::Stage::whole:
       return node.invert_subtree(column_tiles(sources, task.parents_tile), targets, results[0].data());

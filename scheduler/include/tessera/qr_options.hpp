@@ -86,6 +86,8 @@ struct QrOptions {
   /// laws decide, and single precision stays on the CPUs. If `batches` is set too, the plan is a GPU's even
   /// without one.
   std::optional<Device> device{};
+  /// Covariances, leverages and the normal equations have Aᴴ W A + λ² D² in place of Aᴴ W A.
+  bool damped_covariance = false;
 };
 
 struct QrSummary {

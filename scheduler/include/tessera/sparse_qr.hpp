@@ -92,8 +92,8 @@ class TESSERA_EXPORT SparseQR {
   const QrSummary& summary() const;
   QrSummary copy_of_summary() const;
 
-  // These are about A with its weights and without the damping. If that is not what was factorized, the first
-  // of them factorizes it too.
+  // These are about A with its weights and without the damping, but see QrOptions::damped_covariance. If that
+  // is not what was factorized, the first of them factorizes it too.
 
   /// Ascending. The other columns are a basis of the range.
   std::vector<Index> dependent_columns();
@@ -116,6 +116,13 @@ class TESSERA_EXPORT SparseQR {
   /// rank.
   DenseMatrix<Real<T>> standard_errors(MatrixView<const T> X, MatrixView<const T> B);
   std::vector<Real<T>> standard_errors(std::span<const T> x, std::span<const T> b);
+  /// For each row a, its entry a (Aᴴ A)⁺ aᴴ of the hat matrix, from 0 to 1.
+  std::vector<Real<T>> leverages();
+  /// (Aᴴ A)⁺ C. With the basic solution it is the inverse on the independent columns.
+  DenseMatrix<T> solve_normal_equations(MatrixView<const T> C);
+  /// The Y of least norm that minimises |Aᴴ Y - C|. With the basic solution, the rows of C at the dependent
+  /// columns are ignored.
+  DenseMatrix<T> solve_adjoint(MatrixView<const T> C);
 
   // A P = Q R, where A has its weights and, under it, the rows of the damping. Q has `rank` columns, and R
   // = [R₁ R₂] is upper trapezoidal. If A was transposed or split, the first of these factorizes it as it is.

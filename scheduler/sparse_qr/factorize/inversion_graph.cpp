@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "sparse_qr/rank/rank_check.hpp"
+
 namespace tessera::qr {
 namespace {
 
@@ -12,14 +14,17 @@ class InversionGraph {
   using Stage = InversionTask::Stage;
 
  public:
-  InversionGraph(const Caller& caller, const Factors<T>& factors, const Wanted& wanted, bool passes_factor)
+  InversionGraph(const Caller& caller, const Factors<T>& factors, const Wanted& wanted, const Input<T>* rows,
+                 bool passes_factor)
       : runtime_(caller.runtime),
         factors_(factors),
         fronts_(factors.plan->fronts()),
         schedule_(factors.plan->schedule()),
         options_(factors.plan->task_options(caller.stop)),
         passes_factor_(passes_factor),
+        finds_leverages_(rows != nullptr),
         wanted_(runtime_, wanted),
+        rows_(runtime_, rows != nullptr ? *rows : Input<T>()),
         results_(schedule_.nodes.size()) {}
 
   std::vector<T> run() {
@@ -68,6 +73,7 @@ class InversionGraph {
     Inverse no_parent;
     Inverse& above = parent != none ? inverses_.at(parent) : no_parent;
     const InversionTask task{.passes_factor = passes_factor_,
+                             .finds_leverages = finds_leverages_,
                              .first_front = first,
                              .end_front = end,
                              .parents_tile = above.tile,
@@ -89,7 +95,8 @@ class InversionGraph {
               std::span<const Tile<T>> sources, std::span<const Tile<T>> targets) {
     const bool reads = task.stage == Stage::whole || task.stage == Stage::read;
     runtime_.submit(options_for(s), codelets<T>().invert_fronts, task, factors_.plan->structure(), wanted_,
-                    factors_.nodes[s].record, r, sources, targets, std::span(&results_[s], reads ? 1 : 0));
+                    rows_, factors_.nodes[s].record, r, sources, targets,
+                    std::span(&results_[s], reads ? 1 : 0));
   }
 
   /// The count of the work is of fronts.
@@ -153,7 +160,9 @@ class InversionGraph {
   const Schedule& schedule_;
   const Plan::Options options_;
   bool passes_factor_;
+  bool finds_leverages_;
   Registered<Wanted> wanted_;
+  Registered<Input<T>> rows_;
   std::map<Index32, Inverse> inverses_;
   std::vector<Vector<T>> results_;
 };
@@ -161,8 +170,12 @@ class InversionGraph {
 }  // namespace
 
 template <class T>
-std::vector<T> invert_fronts(const Caller& caller, const Factors<T>& factors, std::span<const Index> starts,
-                             std::span<const WantedEntry> entries, bool passes_factor) {
+std::vector<T> invert_fronts(Factorization<T>& factorization, std::span<const Index> starts,
+                             const WantedOfInverse<T>& wanted) {
+  const Caller& caller = factorization.caller();
+  const Factors<T>& factors = factorization.factors();
+  const bool passes_factor =
+      least_singular_value<T>(factorization, factorization.scaling().norms) * harmless_loss<T>() < 1;
   const std::span<const Front> fronts = factors.plan->fronts().fronts;
   std::vector<std::uint8_t> is_needed(fronts.size());
   // The inverses on the way from the root to a front may all be held at once.
@@ -178,15 +191,16 @@ std::vector<T> invert_fronts(const Caller& caller, const Factors<T>& factors, st
   }
   caller.require_memory("the covariance", sizeof(T) * held.back());
 
+  const auto* const rows = std::get_if<Input<T>>(&wanted);
+  const auto entries = rows != nullptr ? std::span<const WantedEntry>() : std::get<0>(wanted);
   std::vector<T> results =
-      InversionGraph<T>(caller, factors, {is_needed, starts, entries}, passes_factor).run();
+      InversionGraph<T>(caller, factors, {is_needed, starts, entries}, rows, passes_factor).run();
   caller.check_stop();
   return results;
 }
 
-#define TESSERA_INSTANTIATE(T)                                                                    \
-  template std::vector<T> invert_fronts(const Caller&, const Factors<T>&, std::span<const Index>, \
-                                        std::span<const WantedEntry>, bool);
+#define TESSERA_INSTANTIATE(T) \
+  template std::vector<T> invert_fronts(Factorization<T>&, std::span<const Index>, const WantedOfInverse<T>&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE
 

@@ -1,14 +1,19 @@
 #pragma once
 
-#include "sparse_qr/caller.hpp"
-#include "sparse_qr/factorize/factors.hpp"
+#include <variant>
+
+#include "sparse_qr/factorize/factorization.hpp"
 
 namespace tessera::qr {
 
-/// The entries of (Rᴴ R)⁻¹ that are listed, where front f has those from starts[f] to starts[f + 1]. See
-/// InversionTask.
+/// Entries of Z = (Rᴴ R)⁻¹; or the matrix that was factorized, for a Z aᴴ of each of its rows that a front
+/// has.
 template <class T>
-std::vector<T> invert_fronts(const Caller& caller, const Factors<T>& factors, std::span<const Index> starts,
-                             std::span<const WantedEntry> entries, bool passes_factor);
+using WantedOfInverse = std::variant<std::span<const WantedEntry>, Input<T>>;
+
+/// Front f has the results from starts[f] to starts[f + 1]. See InversionTask.
+template <class T>
+std::vector<T> invert_fronts(Factorization<T>& factorization, std::span<const Index> starts,
+                             const WantedOfInverse<T>& wanted);
 
 }  // namespace tessera::qr

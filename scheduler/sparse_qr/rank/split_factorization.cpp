@@ -308,6 +308,17 @@ std::pair<DenseMatrix<T>, DenseMatrix<T>> SplitFactorization<T>::change_of_inver
   return {std::move(V), std::move(W)};
 }
 
+// The residuals of the dense rows are L⁻ᴴ (I - U Uᴴ) L⁻¹ times their right-hand sides.
+template <class T>
+void SplitFactorization<T>::set_leverages_of_dense_rows(std::span<double> leverages) {
+  for (Index i = 0; i < under_p_.rows(); ++i) {
+    std::vector<T> column(under_p_.cols());
+    for (Index k = 0; k < under_p_.cols(); ++k) column[k] = conjugate(under_p_(i, k));
+    for (Index d = 0; d < U_.cols(); ++d) remove_part<T>(U_.view().column(d), column);
+    leverages[dense_rows_[i]] = 1 - std::pow(norm<T>(column), 2);
+  }
+}
+
 #define TESSERA_INSTANTIATE(T) template class SplitFactorization<T>;
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE

@@ -43,6 +43,8 @@ class SplitFactorization {
   std::vector<std::pair<Index32, T>> dead_entries_of_null_vector(Index32 column) const;
   /// Returns V and W, such that the dense rows add W Wᴴ - V Vᴴ to that inverse.
   std::pair<DenseMatrix<T>, DenseMatrix<T>> change_of_inverse();
+  /// There is one for each row of A.
+  void set_leverages_of_dense_rows(std::span<double> leverages);
 
   Index cols() const { return sparse_->cols(); }
   Index rank() const { return sparse_->rank() + S_.rows(); }

@@ -153,6 +153,26 @@ Solved<T> Solver<T>::solve(MatrixView<const T> B) {
   return solved;
 }
 
+template <class T>
+DenseMatrix<T> Solver<T>::solve_normal_equations(MatrixView<const T> C, Solution solution) {
+  DenseMatrix<T> target = copy_of<T>(C);
+  if (solution == Solution::minimum_norm) null_space_->project_out(target);
+  DenseMatrix<T> X = target;
+  factors_.solve_normal_equations(X);
+  // Taking in dense rows may have cost digits.
+  for (double last = norm<T>(X.values()); factors_.is_split() && last > epsilon<T> * norm<T>(X.values());) {
+    DenseMatrix<T> step = target, product(A_.rows, X.cols());
+    multiply_add<T>(T(1), A_, X, product);
+    adjoint_multiply_add<T>(T(-1), A_, product, step);
+    factors_.solve_normal_equations(step);
+    const double size = norm<T>(step.values());
+    if (!(size < std::exchange(last, size) / 2)) break;
+    std::ranges::transform(X.values(), step.values(), X.values().begin(), std::plus());
+  }
+  if (solution == Solution::minimum_norm) null_space_->project_out(X);
+  return X;
+}
+
 // Null vectors are null only to the tolerance, and with unit columns. Where the columns differ vastly in
 // size, the least norm may ask for such multiples of them that the fit suffers. The step is then shortened.
 template <class T>

@@ -35,6 +35,8 @@ class Solver {
 
   /// Throws Error if the solution cannot be made accurate.
   Solved<T> solve(MatrixView<const T> B);
+  /// (Aᴴ A)⁺ C; or, for a basic solution, the inverse on the live columns. A must not be transposed.
+  DenseMatrix<T> solve_normal_equations(MatrixView<const T> C, Solution solution);
   /// Whether a solve changes nothing in it, so that several may run at once.
   bool is_prepared() const { return !has_appended_ && (!least_norm_ || null_space_->is_prepared()); }
   /// Turns basic solutions into those of least norm. `restore` is as in NullSpace.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sparse_qr/solve/objective.hpp"
+#include "sparse_qr/statistics/leverages.hpp"
 
 namespace tessera::qr {
 
@@ -313,6 +314,47 @@ std::vector<Wide<T>> StiffSolver<T>::scaled_covariance(const Selection& selectio
     if (std::ranges::count(is_found, false) == 0) return results;
     floor = next_floor;
   }
+}
+
+// A row's leverage hardly changes if rows that are far heavier are lowered, or far lighter ones raised. So
+// each band of scales gets a factorization in which the others lie within a margin of it.
+template <class T>
+std::vector<double> StiffSolver<T>::leverages() {
+  constexpr double margin = 3e3;
+  std::vector<double> results(scales_.size()), window(scales_.size());
+  for (double done = 0;;) {
+    Range left;
+    for (const double scale : scales_) left.add(scale > done ? scale : 0);
+    if (left.largest == 0) return results;
+    const double floor = done == 0 ? left.least : left.least / margin, top = floor * widest_reach;
+    for (std::size_t i = 0; i < scales_.size(); ++i)
+      window[i] = scales_[i] > 0 ? std::clamp(scales_[i], floor, top) / top : 0;
+    const SparseMatrix<W> A = scale_and_stack<W>(scaled_.view(), window, {}, {});
+    SplitFactorization<W> factors(caller_, options_, analyses_);
+    factors.factorize(A, {}, false, RankPolicy::trust);
+    const std::vector<double> found = qr::leverages<W>(factors, A);
+    for (std::size_t i = 0; i < scales_.size(); ++i) {
+      if (scales_[i] > done) results[i] = found[i];
+    }
+    done = left.largest <= top ? left.largest : top / margin;
+  }
+}
+
+// With any Y such that Aᴴ Y = C, these are the normal equations for the right-hand sides W⁻¹ Y.
+template <class T>
+DenseMatrix<T> StiffSolver<T>::solve_normal_equations(MatrixView<const T> C, std::span<const double> weights,
+                                                      Solution solution) {
+  DenseMatrix<T> Y(unweighted_.rows(), C.cols()), B(rows_, C.cols());
+  multiply_add<T>(T(1), unweighted_, basis_->solve_normal_equations(C, solution), Y);
+  for (Index k = 0; k < C.cols(); ++k) {
+    for (Index i = 0; i < rows_; ++i) {
+      if (row_factors_[i] > 0)
+        B(i, k) = static_cast<T>(W(Y(i, k)) * (row_factors_[i] / (weights.empty() ? 1 : weights[i])));
+    }
+  }
+  DenseMatrix<T> X = solve(B).X;
+  if (solution == Solution::minimum_norm) basis_->null_space().project_out(X);
+  return X;
 }
 
 #define TESSERA_INSTANTIATE(T)   \

@@ -31,6 +31,11 @@ class StiffSolver {
   /// basis().
   std::vector<W> scaled_covariance(const Selection& selection);
 
+  /// Nor for these two.
+  std::vector<double> leverages();
+  DenseMatrix<T> solve_normal_equations(MatrixView<const T> C, std::span<const double> weights,
+                                        Solution solution);
+
   /// Null if every column is damped, and so independent.
   Solver<T>* basis() { return basis_ ? &*basis_ : nullptr; }
   /// Whether the solution rests on a choice of rank that has no clear gap.

@@ -99,10 +99,8 @@ class Inversion {
 
   void invert() {
     const Scaling<T>& scaling = factorization_.scaling();
-    const bool passes_factor =
-        least_singular_value<T>(factorization_, scaling.norms) * harmless_loss<T>() < 1;
-    const std::vector<T> values = invert_fronts(factorization_.caller(), factorization_.factors(),
-                                                first_wanted_, wanted_, passes_factor);
+    const std::vector<T> values =
+        invert_fronts<T>(factorization_, first_wanted_, std::span<const WantedEntry>(wanted_));
     for (std::size_t k = 0; k < values.size(); ++k) {
       const auto [i, j] = selection_.entries[places_[k]];
       results_[places_[k]] = values[k] * ((scaling.scales[i] * units_[i]) * (scaling.scales[j] * units_[j]));

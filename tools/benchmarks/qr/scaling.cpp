@@ -158,7 +158,9 @@ void print_covariance(Runtime& runtime, const std::string& name, const Matrix& A
   }
   const double seconds =
       least_of(turns, [&] { return bench::seconds_of([&] { qr.covariance_blocks(blocks); }); });
-  fmt::print("| {} | {:.2f} | {:.2f} |\n", name, seconds / (analysis + numeric), seconds / numeric);
+  const double leverages = least_of(turns, [&] { return bench::seconds_of([&] { qr.leverages(); }); });
+  fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} |\n", name, seconds / (analysis + numeric), seconds / numeric,
+             leverages / (analysis + numeric));
 }
 
 void print_dense_rows(Runtime& runtime) {
@@ -198,7 +200,8 @@ int main(int argc, char** argv) {
     print_growth(3, 26, 56);
     Runtime runtime({.gpus = 0});
     fmt::print(
-        "\n| Matrix | Covariance blocks over a factorization | Over a refactorization |\n|---|---|---|\n");
+        "\n| Matrix | Covariance blocks over a factorization | Over a refactorization | Leverages over a "
+        "factorization |\n|---|---|---|---|\n");
     for_each_matrix([&](const std::string& name, const Matrix& A) { print_covariance(runtime, name, A); });
     print_dense_rows(runtime);
   });
