@@ -1,5 +1,5 @@
 tessera_add_part(bindings)
-tessera_sources(tessera_bindings c dense matrices products qr runtime tasks values)
+tessera_sources(tessera_bindings c dense matrices nonlinear products qr runtime tasks values)
 target_link_libraries(tessera_bindings PUBLIC tessera_catalogue)
 target_compile_options(tessera_bindings PRIVATE $<$<CONFIG:Release>:-Og>)
 # C may pass any int for an enumeration, and each is checked.

@@ -16,6 +16,8 @@ tessera_sources(tessera_scheduler sparse_qr first_rank least_squares problem spa
   rank/mending rank/split_factorization
   solve/null_pivoting solve/null_space solve/null_vectors solve/stages solve/stiff_solver
   statistics/covariance statistics/leverages)
+tessera_sources(tessera_scheduler sparse_qr/constrained bounded_problem constrained_least_squares constrained_problem equalities)
+tessera_sources(tessera_scheduler nonlinear WITH sparse_qr/constrained damped_steps evaluator levenberg_marquardt loss)
 target_link_libraries(tessera_scheduler PUBLIC tessera_runtime PRIVATE tessera_codelets tessera_symbolic)
 
 # These loop over entries or fronts on the calling thread.
@@ -23,7 +25,8 @@ add_library(tessera_scheduler_loops OBJECT)
 tessera_compile_as_part(tessera_scheduler_loops)
 tessera_sources(tessera_scheduler_loops . common/qr_checks common/qr_costs common/scaling dense/triangle_rank
   sparse_product/plan/survey)
-tessera_sources(tessera_scheduler_loops sparse_qr plan/schedule plan/tile_choice
+tessera_sources(tessera_scheduler_loops sparse_qr constrained/box constrained/box_solver constrained/box_starts
+  plan/schedule plan/tile_choice
   rank/gram_schmidt rank/rank_check rank/weak_directions
   solve/objective solve/refinement solve/solver)
 target_include_directories(tessera_scheduler_loops PRIVATE include)

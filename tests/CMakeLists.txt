@@ -77,6 +77,11 @@ add_test(NAME qr.plans COMMAND qr_tests --gtest_filter=QrPlan.*)
 add_test(NAME qr.real_matrices COMMAND qr_tests --gtest_filter=SparseQrData.*)
 set_tests_properties(qr.real_matrices PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED" LABELS large)
 
+tessera_test_program(fit_tests SOURCES scheduler/constraints_test.cpp scheduler/nonlinear_test.cpp
+  LIBRARIES tessera_scheduler dense_reference)
+add_test(NAME fits COMMAND fit_tests)
+set_tests_properties(fits PROPERTIES ENVIRONMENT TESSERA_TEST_THREADS=2)
+
 tessera_test_program(product_tests
   SOURCES scheduler/product_cases_test.cpp scheduler/product_property_test.cpp
   LIBRARIES tessera_catalogue)

@@ -54,8 +54,8 @@ void check_dense(const tessera_dense* matrix, tessera_type type, std::size_t ele
 }
 
 template <Scalar T>
-BorrowedSparse<T> borrow(const tessera_sparse* A) {
-  check_type(required(A, "A").type, type_of<T>, "A");
+BorrowedSparse<T> borrow(const tessera_sparse* A, const char* name) {
+  check_type(required(A, name).type, type_of<T>, name);
   if (A->index_bytes == 4) return BorrowedSparse<T>(arrays_of<T, Index32>(*A));
   if (A->index_bytes == 8) return BorrowedSparse<T>(arrays_of<T, Index>(*A));
   throw InputError(fmt::format("index_bytes is 4 or 8, not {}", A->index_bytes));
@@ -78,8 +78,8 @@ void give(SparseMatrix<T> result, int base, tessera_sparse* place) {
   place->values = kept.matrix.values().data();
 }
 
-#define TESSERA_INSTANTIATE(T)                              \
-  template BorrowedSparse<T> borrow(const tessera_sparse*); \
+#define TESSERA_INSTANTIATE(T)                                           \
+  template BorrowedSparse<T> borrow(const tessera_sparse*, const char*); \
   template void give(SparseMatrix<T>, int, tessera_sparse*);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE

@@ -97,6 +97,6 @@ template <Scalar T>
 void give(SparseMatrix<T> result, int base, tessera_sparse* place);
 
 template <Scalar T>
-BorrowedSparse<T> borrow(const tessera_sparse* A);
+BorrowedSparse<T> borrow(const tessera_sparse* A, const char* name = "A");
 
 }  // namespace tessera::c

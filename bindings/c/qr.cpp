@@ -1,8 +1,9 @@
+#include "qr.hpp"
+
 #include <tessera/dense_qr.hpp>
 #include <tessera/sparse_qr.hpp>
 
 #include "matrices.hpp"
-#include "values.hpp"
 
 namespace tessera::c {
 namespace {
@@ -39,10 +40,19 @@ Objective read_objective(OptionReader& read) {
   return objective;
 }
 
-QrOptions read_qr_options(const tessera_values* options, int base) {
-  OptionReader read(options);
-  QrOptions asked{
-      .objective = read_objective(read), .progress = read.values().progress, .stop = current_stop()};
+}  // namespace
+
+Bounds read_bounds(OptionReader& read) {
+  Bounds bounds;
+  read("lower", bounds.lower);
+  read("upper", bounds.upper);
+  return bounds;
+}
+
+QrOptions read_qr_options(OptionReader& read, int base, QrOptions asked) {
+  asked.objective = read_objective(read);
+  asked.progress = read.values().progress;
+  asked.stop = current_stop();
   read("ordering", asked.ordering, {"auto", "amd", "colamd", "metis", "natural", "dissection"});
   read("expected_factorizations", asked.expected_factorizations);
   read("solution", asked.solution, {"minimum_norm", "basic"});
@@ -55,9 +65,22 @@ QrOptions read_qr_options(const tessera_values* options, int base) {
   read("tile_size", asked.tile_size);
   read("batches", asked.batches);
   if (read.asks_for("device")) read("device", asked.device.emplace(), {"cpu", "cuda"});
-  read.finish();
   asked.last_columns = shifted(asked.last_columns, -base);
   return asked;
+}
+
+namespace {
+
+QrOptions read_qr_options(const tessera_values* options, int base) {
+  OptionReader read(options);
+  QrOptions asked = c::read_qr_options(read, base);
+  read.finish();
+  return asked;
+}
+
+template <class T>
+StridedView<const T> view_or_nothing(const tessera_dense* matrix, const char* name) {
+  return matrix != nullptr ? view_of<T>(matrix, name) : StridedView<T>();
 }
 
 enum class Fields : std::uint8_t { all, planned };
@@ -119,6 +142,37 @@ tessera_status tessera_least_squares(tessera_runtime* runtime, const tessera_spa
   });
 }
 
+tessera_status tessera_constrained_least_squares(tessera_runtime* runtime, const tessera_sparse* A,
+                                                 const tessera_dense* B,
+                                                 const tessera_constraints* constraints,
+                                                 const tessera_values* options, tessera_dense* X,
+                                                 tessera_dense* multipliers, tessera_dense* active,
+                                                 tessera_values** summary) {
+  return guarded([&] {
+    if (summary != nullptr) cleared(summary);
+    const tessera_constraints given = constraints != nullptr ? *constraints : tessera_constraints{};
+    with_scalar(required(A, "A").type, [&]<class T>(T) {
+      OptionReader read(options);
+      Constraints<T> asked{{},
+                           view_or_nothing<T>(given.D, "D"),
+                           read_bounds(read),
+                           view_or_nothing<T>(given.start, "the start")};
+      const QrOptions how = read_qr_options(read, A->base);
+      read.finish();
+      const SparseMatrix<T> C =
+          given.C != nullptr ? SparseMatrix<T>(borrow<T>(given.C, "C").view()) : SparseMatrix<T>();
+      asked.C = C;
+      auto solved = constrained_least_squares<T>(*runtime_of(runtime), borrow<T>(A).view(),
+                                                 view_of<T>(B, "B"), asked, how);
+      give(std::move(solved.x), X, "X");
+      if (multipliers != nullptr)
+        give(std::move(solved.multipliers), multipliers, "the matrix of multipliers");
+      if (active != nullptr) give(std::move(solved.active), active, "the active set");
+      give(solved.summary, A->base, summary);
+    });
+  });
+}
+
 tessera_status tessera_plan_least_squares(tessera_runtime* runtime, const tessera_sparse* A,
                                           int64_t right_hand_sides, const tessera_values* options,
                                           tessera_values** summary) {
@@ -160,11 +214,20 @@ tessera_status tessera_dense_qr(tessera_runtime* runtime, const tessera_dense* A
 
 tessera_status tessera_qr_create(tessera_runtime* runtime, const tessera_sparse* A,
                                  const tessera_values* options, tessera_qr** qr) {
+  return tessera_qr_create_constrained(runtime, A, nullptr, options, qr);
+}
+
+tessera_status tessera_qr_create_constrained(tessera_runtime* runtime, const tessera_sparse* A,
+                                             const tessera_sparse* C, const tessera_values* options,
+                                             tessera_qr** qr) {
   return guarded([&] {
     tessera_qr*& place = cleared(qr);
     const std::shared_ptr<Runtime> running = runtime_of(runtime);
     with_scalar(required(A, "A").type, [&]<class T>(T) {
-      SparseQR<T> factors(*running, borrow<T>(A).view(), read_qr_options(options, A->base));
+      const BorrowedSparse<T> matrix = borrow<T>(A);
+      const QrOptions how = read_qr_options(options, A->base);
+      SparseQR<T> factors = C != nullptr ? SparseQR<T>(*running, matrix.view(), borrow<T>(C, "C").view(), how)
+                                         : SparseQR<T>(*running, matrix.view(), how);
       factors.set_stop({});
       create<Factors>(place, running, A->base, std::move(factors));
     });
@@ -174,6 +237,21 @@ tessera_status tessera_qr_create(tessera_runtime* runtime, const tessera_sparse*
 tessera_status tessera_qr_solve(tessera_qr* qr, const tessera_dense* B, tessera_dense* X) {
   return with_factors(qr, [&]<class T>(SparseQR<T>& factors, int /*base*/) {
     give(factors.solve(Columns<T>(B, "B")), X, "X");
+  });
+}
+
+tessera_status tessera_qr_solve_constrained(tessera_qr* qr, const tessera_dense* B, const tessera_dense* D,
+                                            tessera_dense* X) {
+  return with_factors(qr, [&]<class T>(SparseQR<T>& factors, int /*base*/) {
+    give(factors.solve(Columns<T>(B, "B"), Columns<T>(D, "D")), X, "X");
+  });
+}
+
+tessera_status tessera_qr_multipliers(tessera_qr* qr, const tessera_dense* X, const tessera_dense* B,
+                                      tessera_dense* multipliers) {
+  return with_factors(qr, [&]<class T>(SparseQR<T>& factors, int /*base*/) {
+    give(factors.multipliers(Columns<T>(X, "X"), Columns<T>(B, "B")), multipliers,
+         "the matrix of multipliers");
   });
 }
 

@@ -51,6 +51,18 @@ module tessera
     integer(c_int64_t) :: row, col
   end type
 
+  type, bind(c) :: tessera_constraints
+    type(c_ptr) :: c = c_null_ptr, d = c_null_ptr, start = c_null_ptr
+  end type
+
+  type, bind(c) :: tessera_model
+    integer(c_int64_t) :: residual_count = 0, step_size = 0
+    type(c_ptr) :: pattern = c_null_ptr
+    type(c_funptr) :: residuals = c_null_funptr, jacobian = c_null_funptr, update = c_null_funptr
+    type(c_funptr) :: loss = c_null_funptr, callback = c_null_funptr
+    type(c_ptr) :: user = c_null_ptr
+  end type
+
   ! A vector, a matrix or a section of one, where it lies.
   interface tessera_view
     module procedure view_1, view_2
@@ -213,6 +225,46 @@ module tessera
       type(tessera_sparse), intent(in) :: a
       integer(c_int64_t), value :: right_hand_sides
       type(c_ptr), intent(out) :: summary
+    end function
+    integer(c_int) function tessera_constrained_least_squares(runtime, a, b, constraints, options, x, multipliers, &
+                                                              active, summary) bind(c)
+      import
+      type(c_ptr), value :: runtime, options
+      type(tessera_sparse), intent(in) :: a
+      type(tessera_dense), intent(in) :: b
+      type(tessera_constraints), intent(in), optional :: constraints
+      type(tessera_dense) :: x
+      type(tessera_dense), optional :: multipliers, active
+      type(c_ptr), intent(out), optional :: summary
+    end function
+    integer(c_int) function tessera_nonlinear_least_squares(runtime, model, start, options, x, residuals, j, &
+                                                            summary) bind(c)
+      import
+      type(c_ptr), value :: runtime, options
+      type(tessera_model), intent(in) :: model
+      type(tessera_dense), intent(in) :: start
+      type(tessera_dense) :: x
+      type(tessera_dense), optional :: residuals
+      type(tessera_sparse), optional :: j
+      type(c_ptr), intent(out), optional :: summary
+    end function
+    integer(c_int) function tessera_qr_create_constrained(runtime, a, c, options, qr) bind(c)
+      import
+      type(c_ptr), value :: runtime, options
+      type(tessera_sparse), intent(in) :: a, c
+      type(c_ptr), intent(out) :: qr
+    end function
+    integer(c_int) function tessera_qr_solve_constrained(qr, b, d, x) bind(c)
+      import
+      type(c_ptr), value :: qr
+      type(tessera_dense), intent(in) :: b, d
+      type(tessera_dense) :: x
+    end function
+    integer(c_int) function tessera_qr_multipliers(qr, x, b, multipliers) bind(c)
+      import
+      type(c_ptr), value :: qr
+      type(tessera_dense), intent(in) :: x, b
+      type(tessera_dense) :: multipliers
     end function
     integer(c_int) function tessera_qr_create(runtime, a, options, qr) bind(c)
       import

@@ -53,6 +53,7 @@ LineReader::LineReader(const std::filesystem::path& path, std::size_t memory_lim
                        const ReaderOptions& options)
     : name_(options.name.empty() ? printable(path.native()) : options.name),
       memory_limit_(detail::usable_bytes(memory_limit)),
+      allows_infinity_(options.allows_infinity),
       file_(std::in_place, path, name_),
       buffer_(block_bytes) {
   // Line ends are left alone until it is known to be text.
@@ -101,6 +102,7 @@ bool LineReader::next(std::string_view& line) {
 LineReader LineReader::split_off(std::size_t bytes) {
   LineReader block;
   block.name_ = name_;
+  block.allows_infinity_ = allows_infinity_;
   while (block.buffer_.size() < bytes) {
     const std::string_view lines = preview().substr(0, preview().rfind('\n') + 1);
     if (lines.size() > block_bytes / 2) block.buffer_.reserve(bytes + block_bytes);

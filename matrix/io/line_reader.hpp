@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -19,6 +20,7 @@ struct ReaderOptions {
   std::string name{};
   /// The formats of LineReader::Content are not refused.
   bool may_be_binary = false;
+  bool allows_infinity = false;
 };
 
 /// The lines of a file, gzipped or not, and the errors that name a place in it.
@@ -70,11 +72,14 @@ class LineReader {
 
   /// A whole number from the current line; `what` names it in an error.
   Index integer(std::string_view text, std::string_view what) const;
-  /// A finite number from the current line.
+  /// Whether that is an infinity, and the file may have one.
+  bool is_allowed_infinity(double value) const { return allows_infinity_ && std::isinf(value); }
+  /// A number from the current line.
   template <class R>
   R real(std::string_view text) const {
     R value = 0;
-    if (const Parsed result = parse_real(text, value); result != Parsed::number)
+    if (const Parsed result = parse_real(text, value);
+        result != Parsed::number && !(result == Parsed::not_finite && is_allowed_infinity(value)))
       fail(explain<R>(result, text));
     return value;
   }
@@ -88,6 +93,7 @@ class LineReader {
 
   std::string name_;
   double memory_limit_ = 0;
+  bool allows_infinity_ = false;
   Content content_ = Content::text;
   /// A block has none.
   std::optional<detail::InputFile> file_;

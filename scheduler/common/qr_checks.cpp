@@ -115,7 +115,7 @@ void check_options(const QrOptions& options, const SparsePattern& A) {
 }
 
 template <class T>
-void check_matrix(SparseView<T> A, const symbolic::Host& host) {
+void check_matrix(SparseView<T> A, const symbolic::Host& host, const char* name) {
   // Steps can vouch for a matrix. What is wrong with one is found in order, so that the first fault is named.
   if (std::ssize(A.values) == A.entries() && is_sound(A, host, [&](symbolic::Interval entries) {
         const std::span<const T> values = A.values.subspan(entries.first, entries.end - entries.first);
@@ -126,7 +126,7 @@ void check_matrix(SparseView<T> A, const symbolic::Host& host) {
   if (const Index entry = first_not_finite(A.values); entry < A.entries()) {
     const Index column =
         std::upper_bound(A.column_starts.begin(), A.column_starts.end(), entry) - A.column_starts.begin() - 1;
-    refuse_entry("the matrix", A.row_indices[entry], column, A.values[entry]);
+    refuse_entry(name, A.row_indices[entry], column, A.values[entry]);
   }
 }
 
@@ -155,10 +155,10 @@ void check_solution(const DenseMatrix<T>& X) {
   }
 }
 
-#define TESSERA_INSTANTIATE(T)                                       \
-  template void check_matrix(SparseView<T>, const symbolic::Host&);  \
-  template void check_right_hand_sides(StridedView<const T>, Index); \
-  template void check_finite(const char*, StridedView<const T>);     \
+#define TESSERA_INSTANTIATE(T)                                                   \
+  template void check_matrix(SparseView<T>, const symbolic::Host&, const char*); \
+  template void check_right_hand_sides(StridedView<const T>, Index);             \
+  template void check_finite(const char*, StridedView<const T>);                 \
   template void check_solution(const DenseMatrix<T>&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE

@@ -17,7 +17,7 @@ void check_column(Index column, Index cols);
 std::vector<Index32> positions_among_last_columns(const QrOptions& options, Index cols);
 
 template <class T>
-void check_matrix(SparseView<T> A, const symbolic::Host& host);
+void check_matrix(SparseView<T> A, const symbolic::Host& host, const char* name = "the matrix");
 
 /// `name` is as in "the matrix".
 template <class T>

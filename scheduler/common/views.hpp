@@ -39,6 +39,16 @@ DenseMatrix<T> copy_of(StridedView<const T> A) {
   return copy;
 }
 
+template <class T>
+MatrixView<const T> as_column(std::span<const T> values) {
+  return {values.data(), std::ssize(values), 1};
+}
+
+template <class T>
+std::vector<T> values_of(const DenseMatrix<T>& X) {
+  return {X.values().begin(), X.values().end()};
+}
+
 /// Whether it is a matrix by columns or by rows, or a vector with any increment but zero.
 template <class T>
 bool can_be_tiled(StridedView<T> view) {

@@ -4,6 +4,7 @@
 
 #include <tuple>
 
+#include <tessera/constraints.hpp>
 #include <tessera/sparse_qr.hpp>
 
 namespace tessera::qr {
@@ -42,6 +43,21 @@ class Digest {
   template <class T>
   void add(const SparseView<T>& A) {
     if (A.rows > 0 && A.cols > 0) add_all(A.rows, A.column_starts, A.row_indices, A.values);
+  }
+  template <class T>
+  void add(const StridedView<const T>& B) {
+    for (Index j = 0; j < B.cols(); ++j) {
+      for (Index i = 0; i < B.rows(); ++i) add_bytes(std::as_bytes(std::span(&B(i, j), 1)));
+    }
+  }
+  template <class T>
+  void add(const Constraints<T>& constraints) {
+    add_all(constraints.C, constraints.D, constraints.bounds.lower, constraints.bounds.upper,
+            constraints.start);
+  }
+  template <class... Items>
+  void add(const std::tuple<Items...>& items) {
+    std::apply([&](const auto&... each) { add_all(each...); }, items);
   }
   void add(const std::pair<Index, Index>& entry) { add_all(entry.first, entry.second); }
   void add(const Objective& objective);
@@ -121,6 +137,14 @@ template <class X>
 void share(Runtime& runtime, LeastSquares<X>& solved) {
   share(runtime, solved.x);
   share(runtime, solved.summary);
+}
+
+template <class T>
+void share(Runtime& runtime, ConstrainedLeastSquares<T>& solved) {
+  share(runtime, solved.x);
+  share(runtime, solved.summary);
+  share(runtime, solved.multipliers);
+  share(runtime, solved.active);
 }
 
 /// What the job returns on the first rank, where it has a scope of its own.

@@ -13,9 +13,8 @@ namespace {
 
 /// Of the roots of the weights.
 double weight_spread(const Objective& objective) {
-  Range range;
-  for (const double weight : objective.weights) range.add(std::sqrt(weight));
-  return range.spread();
+  const Range range = weight_range(objective);
+  return std::sqrt(range.largest) / std::sqrt(range.least);
 }
 
 /// Of each damped column's damping over its norm, from its entries in the stacked matrix.
@@ -95,7 +94,7 @@ bool Problem<T>::factorize_stacked(MatrixView<const T> appended, bool keep_q) {
     const bool weights_cost_digits = spread > harmless_loss<T>() && !direct_->null_space().is_trivial();
     if (transposed_rank_holds(*direct_) && !weights_cost_digits) return true;
   }
-  if (spread > harmless_loss<T>()) return false;
+  if (spread > harmless_loss<T>() * penalty_) return false;
 
   const Range damping = is_damped() ? relative_damping(A) : Range();
   const bool is_damped_at_all = damping.largest > 0;
@@ -235,6 +234,35 @@ DenseMatrix<T> Problem<T>::solve(MatrixView<const T> B) {
   require_factors();
   require_memory_for(B);
   return finish(B);
+}
+
+// For a correction, the seminormal equations lose no more than the solution that it corrects has.
+template <class T>
+DenseMatrix<T> Problem<T>::solve_for_last_rows(MatrixView<const T> R, std::optional<Fit> fit) {
+  if (R.rows() == 0) return {A_.cols, R.cols()};
+  const Index first = A_.rows - R.rows();
+  if (!direct_ || direct_->is_transposed()) return solve(on_top_of<T>(DenseMatrix<T>(first, R.cols()), R));
+  DenseMatrix<T> rows(stacked_rows(), R.cols()), G(A_.cols, R.cols());
+  if (fit) {
+    rows = *stack<T>(on_top_of(fit->B, R), A_.cols, options_.objective).changed;
+    multiply_add<T>(T(-1), stacked_.view(), fit->X, rows);
+  }
+  std::vector<Real<T>> sizes;
+  for (Index k = 0; k < R.cols(); ++k) {
+    // R is then also those rows' own residual.
+    for (Index i = first; i < A_.rows; ++i)
+      rows(i, k) =
+          R(i - first, k) * static_cast<Real<T>>((fit ? 2 : 1) * std::sqrt(options_.objective.weights[i]));
+    const std::span<T> column = rows.view().column(k);
+    sizes.push_back(std::max(static_cast<Real<T>>(norm<T>(column)), std::numeric_limits<Real<T>>::min()));
+    for (T& value : column) value /= sizes[k];
+  }
+  adjoint_multiply_add<T>(T(1), stacked_.view(), rows, G);
+  G = direct_->solve_normal_equations(G, options_.solution);
+  for (Index k = 0; k < R.cols(); ++k) {
+    for (T& value : G.view().column(k)) value *= sizes[k];
+  }
+  return G;
 }
 
 template <class T>

@@ -28,6 +28,18 @@ class Problem {
   /// Only the analysis of that.
   void plan(SparseView<T> A, Index right_hand_sides);
 
+  /// Some rows are constraints, with this root of a weight beyond the others. The caller corrects the
+  /// solution for them, so that this much spread needs no StiffSolver.
+  void tolerate_penalty(double penalty) { penalty_ = penalty; }
+  /// A solution, and its right-hand sides but for the last rows.
+  struct Fit {
+    MatrixView<const T> X;
+    MatrixView<const T> B;
+  };
+  /// The correction for right-hand sides that are zero but for R in the last rows. There must be weights.
+  /// Given the fit whose residual there is R, it also removes the rounding in that.
+  DenseMatrix<T> solve_for_last_rows(MatrixView<const T> R, std::optional<Fit> fit);
+
   const QrOptions& options() const { return options_; }
   const QrSummary& summary() const { return summary_; }
   /// It may be taken while other threads solve.
@@ -83,6 +95,7 @@ class Problem {
 
   const Caller& caller_;
   QrOptions options_;
+  double penalty_ = 1;
   std::shared_ptr<Analyses> analyses_;
   Analyses transposed_analyses_;
   SparseView<T> A_;

@@ -9,6 +9,7 @@
 
 #include "common/qr_checks.hpp"
 #include "common/views.hpp"
+#include "sparse_qr/constrained/constrained_problem.hpp"
 #include "sparse_qr/first_rank.hpp"
 #include "sparse_qr/problem.hpp"
 
@@ -39,11 +40,6 @@ std::vector<T> values_on_pattern(SparseView<T> part, const SparsePattern& whole)
     }
   }
   return values;
-}
-
-template <class T>
-MatrixView<const T> as_column(std::span<const T> values) {
-  return {values.data(), std::ssize(values), 1};
 }
 
 /// The rows of X at those places in a matrix of that height, and back.
@@ -103,10 +99,42 @@ struct detail::QrState {
   using Values = typename qr::Problem<T>::Values;
   using Damping = typename qr::Problem<T>::Damping;
 
-  QrState(Runtime& runtime, SparseView<T> given, const QrOptions& options)
-      : caller{runtime, options.stop}, A(given), problem(caller, options) {
-    problem.factorize(A, options.objective, qr::stack(A.view(), options.objective));
-    problem.count_factorizations();
+  QrState(Runtime& runtime, SparseView<T> given, std::optional<SparseView<T>> constraints,
+          const QrOptions& options)
+      : caller{runtime, options.stop}, A(given), unconstrained(caller, options) {
+    if (constraints) {
+      qr::check_constraints(*constraints, given);
+      C = SparseMatrix<T>(*constraints);
+      constrained.emplace(caller, options, C).factorize(A, options.objective);
+    } else {
+      unconstrained.factorize(A, options.objective, qr::stack(A.view(), options.objective));
+    }
+    count_factorizations();
+  }
+
+  const QrOptions& options() const { return unconstrained.options(); }
+  const Objective& objective() const { return constrained ? constrained->objective() : options().objective; }
+  const QrSummary& summary() { return constrained ? constrained->summary() : unconstrained.summary(); }
+  void count_factorizations() {
+    unconstrained.count_factorizations();
+    if (constrained) constrained->summary().factorizations = caller.effort.factorizations;
+  }
+
+  /// The Problem that has the null space; the one that has the covariance; and the one for what constraints
+  /// rule out.
+  qr::Problem<T>& for_rank() { return constrained ? constrained->penalised() : unconstrained; }
+  qr::Problem<T>& for_covariance() { return constrained ? constrained->limit() : unconstrained; }
+  qr::Problem<T>& for_factors() {
+    if (constrained)
+      throw InputError("with constraints there is no Q, R, condition number or solve with the adjoint");
+    return unconstrained;
+  }
+
+  DenseMatrix<T> solve(MatrixView<const T> B, MatrixView<const T> D) {
+    qr::check_right_hand_sides(B, A.rows());
+    const DenseMatrix<T> each =
+        qr::for_each_right_hand_side<T>("the constraints' right-hand side", D, C.rows(), B.cols());
+    return constrained ? constrained->solve(B, each) : unconstrained.solve(B);
   }
 
   /// Runs a call's body once no other call is in its way.
@@ -116,16 +144,16 @@ struct detail::QrState {
     const ActiveCall active(this);
     if (is_solve) {
       const std::shared_lock lock(mutex);
-      if (problem.shares_solves()) return body();
+      if (unconstrained.shares_solves()) return body();
     }
     const std::lock_guard lock(mutex);
-    const auto count = [](qr::Problem<T>* changed) { changed->count_factorizations(); };
-    const std::unique_ptr<qr::Problem<T>, decltype(count)> afterwards(&problem, count);
+    const auto count = [](QrState* changed) { changed->count_factorizations(); };
+    const std::unique_ptr<QrState, decltype(count)> afterwards(this, count);
     body();
   }
 
   void refactorize(std::span<const T> values, const Objective& change) {
-    const Objective& old = problem.options().objective;
+    const Objective& old = this->objective();
     if (change.damping && !old.damping)
       throw InputError("the damping has to be declared, even as zero, when the matrix is first factorized");
     Objective objective = {change.weights.empty() ? old.weights : change.weights,
@@ -137,20 +165,34 @@ struct detail::QrState {
     if (is_new) std::ranges::copy(values, A.values().begin());
     stacked.given = A.view();
     caller.effort = {};
-    problem.factorize(A, std::move(objective), std::move(stacked), is_new ? Values::changed : Values::same);
+    if (constrained) return constrained->factorize(A, std::move(objective));
+    unconstrained.factorize(A, std::move(objective), std::move(stacked),
+                            is_new ? Values::changed : Values::same);
   }
 
   /// The unknowns that have a covariance. The basic solution fixes every dependent column at zero, and
   /// otherwise only those among the last columns are.
   std::vector<bool> determined(Damping damping) {
-    if (problem.options().solution == Solution::basic) return std::vector<bool>(A.cols(), true);
-    return problem.basis(damping).null_space().estimable(problem.options().last_columns);
+    if (options().solution == Solution::basic) return std::vector<bool>(A.cols(), true);
+    return for_covariance().basis(damping).null_space().estimable(options().last_columns);
+  }
+
+  std::vector<qr::Wide<T>> scaled_covariance(const qr::Selection& selection, Damping damping) {
+    std::vector<qr::Wide<T>> values = for_covariance().scaled_covariance(selection, damping);
+    if (!constrained) return values;
+    // A finite weight leaves them a trace of variance.
+    std::vector<bool> is_fixed(A.cols());
+    for (const Index j : constrained->fixed_unknowns()) is_fixed[j] = true;
+    for (std::size_t e = 0; e < values.size(); ++e) {
+      if (const auto [i, j] = selection.entries[e]; is_fixed[i] || is_fixed[j]) values[e] = 0;
+    }
+    return values;
   }
 
   std::vector<T> covariance(const qr::Selection& selection) {
-    const Damping damping = problem.damping_of_covariance();
-    const std::vector<qr::Wide<T>> scaled = problem.scaled_covariance(selection, damping);
-    const std::span<const Real<T>> scales = problem.basis(damping).factors().scaling().scales;
+    const Damping damping = unconstrained.damping_of_covariance();
+    const std::vector<qr::Wide<T>> scaled = scaled_covariance(selection, damping);
+    const std::span<const Real<T>> scales = for_covariance().basis(damping).factors().scaling().scales;
     const std::vector<bool> is_determined = determined(damping);
     std::vector<T> values(scaled.size(), T(NAN) * T(NAN));
     for (std::size_t e = 0; e < values.size(); ++e) {
@@ -185,11 +227,14 @@ struct detail::QrState {
     return results;
   }
 
-  qr::Steps steps() const { return {caller, problem.options()}; }
+  qr::Steps steps() const { return {caller, options()}; }
 
   qr::Caller caller;
   SparseMatrix<T> A;
-  qr::Problem<T> problem;
+  SparseMatrix<T> C;
+  /// It has no factors if there are constraints.
+  qr::Problem<T> unconstrained;
+  std::optional<qr::ConstrainedProblem<T>> constrained;
   std::shared_mutex mutex;
 };
 
@@ -201,7 +246,7 @@ struct SparseQR<T>::Ranks {
 
   void run(const std::function<void()>& body, const std::unique_ptr<State>& state) {
     qr::run_on_first_rank(runtime, body);
-    if (state) summary = state->problem.summary();
+    if (state) summary = state->summary();
     qr::share(runtime, summary);
   }
 };
@@ -229,18 +274,19 @@ void SparseQR<T>::run(const std::function<void()>& body, bool is_solve) {
 }
 
 template <Scalar T>
-SparseQR<T>::SparseQR(Runtime& runtime, SparseView<T> A, const QrOptions& options) {
+SparseQR<T>::SparseQR(Runtime& runtime, SparseView<T> A, std::optional<SparseView<T>> C,
+                      const QrOptions& options) {
   const auto factorize = [&] {
     qr::check_matrix(A, qr::Steps({runtime, options.stop}, options));
     qr::check_options(options, A);
-    state_ = std::make_unique<State>(runtime, A, options);
+    state_ = std::make_unique<State>(runtime, A, C, options);
   };
   if (runtime.ranks() == 1) {
     detail::in_own_scope(runtime, factorize);
     return;
   }
   ranks_ = std::make_unique<Ranks>(Ranks{runtime, qr::is_empty(A)});
-  qr::check_same_call(runtime, "SparseQR", std::tie(A, options), ranks_->gave_no_matrix);
+  qr::check_same_call(runtime, "SparseQR", std::tie(A, C, options), ranks_->gave_no_matrix);
   ranks_->run(factorize, state_);
 }
 
@@ -252,20 +298,38 @@ template <Scalar T>
 SparseQR<T>::~SparseQR() = default;
 
 template <Scalar T>
-DenseMatrix<T> SparseQR<T>::solve(MatrixView<const T> B) {
+DenseMatrix<T> SparseQR<T>::solve(MatrixView<const T> B, MatrixView<const T> D) {
   return call(
-      __func__, std::tie(B),
-      [&] {
-        qr::check_right_hand_sides(B, state_->A.rows());
-        return state_->problem.solve(B);
-      },
-      true);
+      __func__, std::tie(B, D), [&] { return state_->solve(B, D); }, true);
+}
+
+template <Scalar T>
+DenseMatrix<T> SparseQR<T>::solve(MatrixView<const T> B) {
+  return solve(B, MatrixView<const T>());
 }
 
 template <Scalar T>
 std::vector<T> SparseQR<T>::solve(std::span<const T> b) {
-  const DenseMatrix<T> X = solve(as_column(b));
-  return {X.values().begin(), X.values().end()};
+  return values_of(solve(as_column(b)));
+}
+
+template <Scalar T>
+std::vector<T> SparseQR<T>::solve(std::span<const T> b, std::span<const T> d) {
+  return values_of(solve(as_column(b), as_column(d)));
+}
+
+template <Scalar T>
+DenseMatrix<T> SparseQR<T>::multipliers(MatrixView<const T> X, MatrixView<const T> B) {
+  return call(__func__, std::tie(X, B), [&] {
+    qr::check_right_hand_sides(B, state_->A.rows());
+    qr::check_operand_of("the matrix", X, state_->A.cols());
+    return state_->constrained ? state_->constrained->multipliers(X, B) : DenseMatrix<T>(0, B.cols());
+  });
+}
+
+template <Scalar T>
+std::vector<T> SparseQR<T>::multipliers(std::span<const T> x, std::span<const T> b) {
+  return values_of(multipliers(as_column(x), as_column(b)));
 }
 
 template <Scalar T>
@@ -296,25 +360,25 @@ void SparseQR<T>::set_stop(std::stop_token stop) {
 
 template <Scalar T>
 const QrSummary& SparseQR<T>::summary() const {
-  return state_ ? state_->problem.summary() : ranks_->summary;
+  return state_ ? state_->summary() : ranks_->summary;
 }
 
 template <Scalar T>
 QrSummary SparseQR<T>::copy_of_summary() const {
   if (!state_ || ActiveCall::is_on(state_.get())) return summary();
   const std::shared_lock lock(state_->mutex);
-  return state_->problem.copy_of_summary();
+  return state_->constrained ? summary() : state_->unconstrained.copy_of_summary();
 }
 
 template <Scalar T>
 std::vector<Index> SparseQR<T>::dependent_columns() {
-  return call(__func__, std::tie(), [&] { return state_->problem.basis().dependent_columns(); });
+  return call(__func__, std::tie(), [&] { return state_->for_rank().basis().dependent_columns(); });
 }
 
 template <Scalar T>
 SparseMatrix<T> SparseQR<T>::null_space() {
   return call(__func__, std::tie(), [&] {
-    qr::NullSpace<T>& space = state_->problem.basis().null_space();
+    qr::NullSpace<T>& space = state_->for_rank().basis().null_space();
     const Phase phase("find the null space");
     return space.basis();
   });
@@ -322,12 +386,12 @@ SparseMatrix<T> SparseQR<T>::null_space() {
 
 template <Scalar T>
 std::vector<bool> SparseQR<T>::estimable() {
-  return call(__func__, std::tie(), [&] { return state_->problem.basis().null_space().estimable(); });
+  return call(__func__, std::tie(), [&] { return state_->for_rank().basis().null_space().estimable(); });
 }
 
 template <Scalar T>
 Condition SparseQR<T>::condition() {
-  return call(__func__, std::tie(), [&] { return state_->problem.condition(); });
+  return call(__func__, std::tie(), [&] { return state_->for_factors().condition(); });
 }
 
 template <Scalar T>
@@ -365,18 +429,19 @@ template <Scalar T>
 DenseMatrix<Real<T>> SparseQR<T>::standard_errors(MatrixView<const T> X, MatrixView<const T> B) {
   return call(__func__, std::tie(X, B), [&] {
     const SparseView<T> A = state_->A;
-    const Objective& objective = state_->problem.options().objective;
+    const Objective& objective = state_->objective();
     qr::check_right_hand_sides(B, A.rows);
     const DenseMatrix<T> residual = qr::weighted_residual(A, objective, X, B, state_->steps());
     qr::check_finite<T>("the solution", X);
 
     qr::Selection diagonal;
     for (Index32 j = 0; j < A.cols; ++j) diagonal.entries.emplace_back(j, j);
-    const std::vector<qr::Wide<T>> variances =
-        state_->problem.scaled_covariance(diagonal, State::Damping::left_out);
-    const qr::SplitFactorization<T>& factors = state_->problem.basis().factors();
+    const std::vector<qr::Wide<T>> variances = state_->scaled_covariance(diagonal, State::Damping::left_out);
+    const qr::SplitFactorization<T>& factors = state_->for_covariance().basis().factors();
     const std::vector<bool> is_determined = state_->determined(State::Damping::left_out);
-    const Index freedom = A.rows - std::ranges::count(objective.weights, 0.0) - factors.rank();
+    // Each constraint that is not redundant has a weight there.
+    const Index freedom = A.rows + state_->C.rows() - factors.rank() -
+                          std::ranges::count(state_->for_covariance().options().objective.weights, 0.0);
 
     DenseMatrix<Real<T>> errors(A.cols, X.cols());
     for (Index k = 0; k < X.cols(); ++k) {
@@ -392,15 +457,15 @@ DenseMatrix<Real<T>> SparseQR<T>::standard_errors(MatrixView<const T> X, MatrixV
 
 template <Scalar T>
 std::vector<Real<T>> SparseQR<T>::standard_errors(std::span<const T> x, std::span<const T> b) {
-  const DenseMatrix<Real<T>> errors = standard_errors(as_column(x), as_column(b));
-  return {errors.values().begin(), errors.values().end()};
+  return values_of(standard_errors(as_column(x), as_column(b)));
 }
 
 template <Scalar T>
 std::vector<Real<T>> SparseQR<T>::leverages() {
   return call(__func__, std::tie(), [&] {
-    const std::vector<double> values = state_->problem.leverages(state_->problem.damping_of_covariance());
-    return std::vector<Real<T>>(values.begin(), values.end());
+    const std::vector<double> values =
+        state_->for_covariance().leverages(state_->unconstrained.damping_of_covariance());
+    return std::vector<Real<T>>(values.begin(), values.begin() + state_->A.rows());
   });
 }
 
@@ -408,7 +473,7 @@ template <Scalar T>
 DenseMatrix<T> SparseQR<T>::solve_normal_equations(MatrixView<const T> C) {
   return call(__func__, std::tie(C), [&] {
     qr::check_operand_of("the normal matrix", C, state_->A.cols());
-    return state_->problem.solve_normal_equations(C, state_->problem.damping_of_covariance());
+    return state_->for_covariance().solve_normal_equations(C, state_->unconstrained.damping_of_covariance());
   });
 }
 
@@ -416,18 +481,18 @@ template <Scalar T>
 DenseMatrix<T> SparseQR<T>::solve_adjoint(MatrixView<const T> C) {
   return call(__func__, std::tie(C), [&] {
     qr::check_operand_of("a solve with the adjoint", C, state_->A.cols());
-    return state_->problem.solve_adjoint(C);
+    return state_->for_factors().solve_adjoint(C);
   });
 }
 
 template <Scalar T>
 SparseMatrix<T> SparseQR<T>::r() {
-  return call(__func__, std::tie(), [&] { return state_->problem.plain_factors().r(); });
+  return call(__func__, std::tie(), [&] { return state_->for_factors().plain_factors().r(); });
 }
 
 template <Scalar T>
 std::vector<Index> SparseQR<T>::column_order() {
-  return call(__func__, std::tie(), [&] { return state_->problem.plain_factors().column_order(); });
+  return call(__func__, std::tie(), [&] { return state_->for_factors().plain_factors().column_order(); });
 }
 
 template <Scalar T>
@@ -440,10 +505,10 @@ SparseMatrix<T> SparseQR<T>::permutation() {
 template <Scalar T>
 DenseMatrix<T> SparseQR<T>::multiply_q(Operation op, MatrixView<const T> X) {
   return call(__func__, std::tie(op, X), [&] {
-    if (!state_->problem.options().keep_q) throw InputError("Q was not kept; set keep_q to multiply by it");
-    qr::Factorization<T>& factors = state_->problem.plain_factors();
+    if (!state_->options().keep_q) throw InputError("Q was not kept; set keep_q to multiply by it");
+    qr::Factorization<T>& factors = state_->for_factors().plain_factors();
     const Index rank = factors.rank();
-    qr::check_operand_of("Q", X, op == Operation::none ? rank : state_->problem.stacked_rows());
+    qr::check_operand_of("Q", X, op == Operation::none ? rank : state_->for_factors().stacked_rows());
     const std::vector<Index> order = factors.column_order();
     return between_conjugates(op, X, [&](MatrixView<const T> Y) {
       return op == Operation::none ? factors.q(scatter(Y, order, factors.cols()))
@@ -455,7 +520,7 @@ DenseMatrix<T> SparseQR<T>::multiply_q(Operation op, MatrixView<const T> X) {
 template <Scalar T>
 DenseMatrix<T> SparseQR<T>::solve_r(Operation op, MatrixView<const T> X) {
   return call(__func__, std::tie(op, X), [&] {
-    qr::Factorization<T>& factors = state_->problem.plain_factors();
+    qr::Factorization<T>& factors = state_->for_factors().plain_factors();
     qr::check_operand_of("R", X, factors.rank());
     const std::vector<Index> order = factors.column_order();
     DenseMatrix<T> solution = between_conjugates(op, X, [&](MatrixView<const T> given) {

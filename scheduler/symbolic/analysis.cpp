@@ -111,7 +111,7 @@ class Analyser {
 
 Analysis analyse(const Host& host, const SparsePattern& A, const PivotTest& is_pivot, Options options,
                  const Analysis* earlier) {
-  OrderingRequest request{options.ordering, options.factorizations};
+  OrderingRequest request{options.ordering, options.factorizations, options.constraint_rows};
   const Analyser analyser(host, A, is_pivot, std::move(options));
   request.bytes_held = analyser.bytes_held();
   if (earlier != nullptr)

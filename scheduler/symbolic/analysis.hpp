@@ -33,6 +33,8 @@ struct Options {
   double factorizations = 1;
   /// If the caller has counted them already.
   Array<Index32> row_lengths{};
+  /// Rows that need not follow the structure of the others.
+  Interval constraint_rows{};
 };
 
 /// Orders A and finds its fronts. An `earlier` analysis of the same pattern gives the order, but for the last

@@ -11,8 +11,9 @@ foreach(name fortran_tests tessera_fortran)
 endforeach()
 add_test(NAME bindings.fortran COMMAND fortran_tests)
 
-foreach(name answers guest)
-  add_test(NAME bindings.python_${name} COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/python_${name}_test.py)
+foreach(name answers fits guest)
+  add_test(NAME bindings.python_${name} COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/python_${name}_test.py
+    $<$<STREQUAL:${name},fits>:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}> COMMAND_EXPAND_LISTS)
   set_tests_properties(bindings.python_${name} PROPERTIES TIMEOUT 900
     ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;TESSERA_PROFILE=${CMAKE_CURRENT_BINARY_DIR}/no_profile.json")
 endforeach()

@@ -55,6 +55,26 @@ class CApi : public testing::Test {
                       starts.data(),  values.data(), nullptr};
 };
 
+TEST_F(CApi, AModelsFailureIsTheFits) {
+  tessera_model model{};
+  model.residual_count = 1;
+  model.residuals = [](const double* at, double* residuals, void* /*user*/) {
+    residuals[0] = at[0] * at[0] - 4;
+    return at[0] > 0 ? TESSERA_OK : TESSERA_NO_MEMORY;
+  };
+  Numbers place = {1};
+  tessera_dense both = columns(place);
+  const auto fit = [&] {
+    return tessera_nonlinear_least_squares(runtime, &model, &both, nullptr, &both, nullptr, nullptr, nullptr);
+  };
+  ASSERT_OK(fit());
+  EXPECT_NEAR(place[0], 2, 1e-8);
+  place[0] = -1;
+  expect_refusal(fit(), "'residuals' has failed", TESSERA_NO_MEMORY);
+  model.residuals = nullptr;
+  expect_refusal(fit(), "no function");
+}
+
 TEST_F(CApi, EveryStorageGivesTheSameSolution) {
   struct Storage {
     tessera_compression compression;

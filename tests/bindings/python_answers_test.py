@@ -52,7 +52,7 @@ class Inference(unittest.TestCase):
         fit = runpy.run_path(str(Path(__file__).parents[2] / "apps/examples/regression.py"))["fit"]
         m, group = 60, np.arange(60) % 7
         u, v, y = random.standard_normal((3, m))
-        table = pd.DataFrame({"u": u, "same": np.full(m, 1e6), "v": v, "sum": 1e3 * (u + v), "y": y, "g": group})
+        table = pd.DataFrame({"u": u, "same": 1e6, "v": v, "sum": 1e3 * (u + v), "y": y, "g": group})
         result = fit(table, "y", "g")
         self.assertEqual(list(result.dropna().index), ["intercept", "u", "v"])
         a = np.c_[np.ones(m), u, v]

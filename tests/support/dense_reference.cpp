@@ -82,6 +82,31 @@ std::vector<double> dgels_solution(DenseMatrix<double> A, std::vector<double> b)
   return b;
 }
 
+Reference gglse_solution(const Reference& A, const Reference& b, const Reference& C, const Reference& d) {
+  Reference x(A.cols(), 1);
+  if (LAPACKE_zgglse(LAPACK_COL_MAJOR, A.rows(), A.cols(), C.rows(), padded(A).data(),
+                     std::max<Index>(A.rows(), 1), padded(C).data(), std::max<Index>(C.rows(), 1),
+                     padded(b).data(), padded(d).data(), x.values().data()) != 0)
+    throw Error("zgglse failed");
+  return x;
+}
+
+Reference null_space(const Reference& A, double cut) {
+  const Index n = A.cols();
+  if (A.values().empty()) return identity(n);
+  std::vector<double> values(n), unused(n);
+  std::vector<Complex> right = padded(Reference(n, n));
+  if (LAPACKE_zgesvd(LAPACK_COL_MAJOR, 'N', 'A', A.rows(), n, padded(A).data(), A.rows(), values.data(),
+                     nullptr, 1, right.data(), n, unused.data()) != 0)
+    throw Error("zgesvd failed");
+  const Index rank = std::ranges::count_if(values, [&](double value) { return value > cut * values[0]; });
+  Reference N(n, n - rank);
+  for (Index k = rank; k < n; ++k) {
+    for (Index j = 0; j < n; ++j) N(j, k - rank) = std::conj(right[k + j * n]);
+  }
+  return N;
+}
+
 Reference product(const Reference& A, const Reference& X) {
   Reference Y(A.rows(), X.cols());
   for (Index j = 0; j < A.cols(); ++j) {

@@ -41,6 +41,10 @@ Reference with_unit_columns(Reference A);
 Reference pseudoinverse_solution(const Reference& A, const Reference& B, double cut);
 /// The least-squares solution for a tall matrix of full rank, by LAPACK's QR.
 std::vector<double> dgels_solution(DenseMatrix<double> A, std::vector<double> b);
+/// min |A x - b| with C x = d, by LAPACK's gglse. C has full row rank, and A over C full column rank.
+Reference gglse_solution(const Reference& A, const Reference& b, const Reference& C, const Reference& d);
+/// An orthonormal basis, by LAPACK's SVD.
+Reference null_space(const Reference& A, double cut);
 Reference product(const Reference& A, const Reference& X);
 Reference difference(Reference A, const Reference& B);
 /// The Frobenius norm of A - B.

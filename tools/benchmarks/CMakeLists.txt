@@ -66,6 +66,14 @@ target_compile_options(bench_dense PRIVATE -O3 -march=native)
 target_link_libraries(bench_dense PRIVATE
   tessera::tessera fmt::fmt PkgConfig::OpenBLAS external::lapacke OpenMP::OpenMP_CXX)
 
+add_executable(bench_fit_tessera fits/tessera.cpp)
+target_link_libraries(bench_fit_tessera PRIVATE tessera::tessera)
+
+find_package(Ceres REQUIRED)
+add_executable(bench_fit_ceres fits/ceres.cpp)
+target_link_libraries(bench_fit_ceres PRIVATE
+  -Wl,--push-state,--no-as-needed PkgConfig::OpenBLAS -Wl,--pop-state Ceres::ceres)
+
 add_executable(bench_costs costs.cpp)
 target_link_libraries(bench_costs PRIVATE tessera::tessera fmt::fmt)
 
@@ -81,4 +89,4 @@ target_link_libraries(bench_direct_call PRIVATE tessera::tessera)
 
 add_custom_target(benchmarks DEPENDS
   bench_direct_call bench_costs bench_placement bench_dense bench_qr_tessera bench_qr_suitesparse bench_qr_eigen bench_qr_scaling
-  bench_ranks bench_spmv bench_tasks)
+  bench_fit_ceres bench_fit_tessera bench_ranks bench_spmv bench_tasks)

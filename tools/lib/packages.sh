@@ -17,7 +17,7 @@ packages_for() {
       ;;
     test) echo libgtest-dev libgmock-dev liblapacke-dev libeigen3-dev gfortran python3-scipy python3-pandas ;;
     wheel) echo python3-venv python3-pip python3-setuptools python3-wheel python3-pandas ;;
-    bench) echo librsb-dev libeigen3-dev liblapacke-dev python3-scipy time jq ;;
+    bench) echo libceres-dev librsb-dev libeigen3-dev liblapacke-dev python3-scipy time jq ;;
     mpi) echo libopenmpi-dev openmpi-bin ;;
     lint) echo git jq clang-format clang-tidy-22 shellcheck libomp-22-dev flake8 mypy ;;
     # Debian's Node would conflict with one from elsewhere.

@@ -66,14 +66,19 @@ void describe_plan(const QrSummary& summary, const Runtime& runtime, double byte
                             : "built-in estimates; 'tessera calibrate' measures this machine"}});
 }
 
-void describe(const QrSummary& summary, const Accuracy& accuracy, Report& report) {
+void describe(const QrSummary& summary, double residual_norm, std::optional<double> backward_error,
+              Report& report) {
   const auto [analyse, factorize, solve] = summary.seconds;
   const double peak = peak_process_bytes();
   QrSummary::for_each_field(summary, AddField{report.json});
   report.json["seconds"]["total"] = analyse + factorize + solve;
-  report.json.update({{"residual_norm", accuracy.residual_norm},
-                      {"backward_error", accuracy.backward_error},
-                      {"peak_memory_bytes", static_cast<std::uint64_t>(peak)}});
+  report.json.update(
+      {{"residual_norm", residual_norm}, {"peak_memory_bytes", static_cast<std::uint64_t>(peak)}});
+  std::string residual = fmt::format("{:.6g}", residual_norm);
+  if (backward_error) {
+    report.json["backward_error"] = *backward_error;
+    residual += fmt::format(" (backward error {:.1e})", *backward_error);
+  }
   if (summary.row_sizes_hide_rank) {
     report.lines.emplace_back("warning",
                               "the rank is doubtful: some rows are so large that they hide others; give "
@@ -85,8 +90,7 @@ void describe(const QrSummary& summary, const Accuracy& accuracy, Report& report
                                           summary.tolerance));
   }
   report.lines.insert(report.lines.end(),
-                      {{"residual", fmt::format("{:.6g} (backward error {:.1e})", accuracy.residual_norm,
-                                                accuracy.backward_error)},
+                      {{"residual", residual},
                        {"factorization", factorization_in_words(summary)},
                        {"peak memory", format_bytes(peak) + " for the whole process"},
                        {"time", fmt::format("{:.3g} s (analyse {:.3g}, factorize {:.3g}, solve {:.3g})",

@@ -10,7 +10,7 @@
 #include "files.hpp"
 #include "interrupt.hpp"
 #include "progress.hpp"
-#include "subcommands/solve_products.hpp"
+#include "subcommands/solve_constraints.hpp"
 
 namespace tessera::command {
 namespace {
@@ -22,6 +22,7 @@ struct SolveArguments {
   std::optional<std::string> weights;
   std::optional<std::string> damping_scales;
   std::vector<Index> last_columns;
+  ConstraintArguments constraints;
   Products products;
   std::string ordering = "auto";
   std::string solution = "min-norm";
@@ -106,23 +107,36 @@ QrOptions options_for(const SolveArguments& arguments, const SparsePattern& A, c
 template <class T>
 LeastSquares<DenseMatrix<T>> solve_until_interrupted(const SolveArguments& arguments, Runtime& runtime,
                                                      const SparseMatrix<T>& A, const DenseMatrix<T>& B,
+                                                     const ConstraintFiles::Read<T>& constraints,
                                                      QrOptions options, Writes& writes, Report& report) {
   const Interrupt interrupt;
   options.stop = interrupt.token();
-  if (!arguments.products.any()) return least_squares(runtime, A, B, options);
-  SparseQR<T> qr(runtime, A, options);
-  DenseMatrix<T> X = qr.solve(B);
-  find_products(arguments.products, qr, X, B, writes, report);
-  return {std::move(X), qr.summary()};
+  const ConstraintArguments& asked = arguments.constraints;
+  if (!arguments.products.any() && !asked.any()) return least_squares(runtime, A, B, options);
+  ConstrainedLeastSquares<T> solved;
+  if (arguments.products.any()) {
+    SparseQR<T> qr =
+        asked.matrix ? SparseQR<T>(runtime, A, constraints.C, options) : SparseQR<T>(runtime, A, options);
+    solved.x = qr.solve(B, constraints.D);
+    solved.multipliers = qr.multipliers(solved.x, B);
+    find_products(arguments.products, qr, solved.x, B, writes, report);
+    solved.summary = qr.summary();
+  } else {
+    solved = constrained_least_squares(runtime, A, B, constraints.view(), options);
+  }
+  describe_constraints(asked, constraints.view(), solved, writes, report);
+  return {std::move(solved.x), solved.summary};
 }
 
 template <class T>
 Report solve(const SolveArguments& arguments, Runtime& runtime, MatrixFile& matrix,
-             std::optional<MatrixFile>& right_hand_side, Progress& progress) {
+             std::optional<MatrixFile>& right_hand_side, ConstraintFiles& constraint_files,
+             Progress& progress) {
   const SparseMatrix<T> A = in_phase("read", [&] { return matrix.read_sparse<T>(); });
   const DenseMatrix<T> B = right_hand_side
                                ? in_phase("read", [&] { return right_hand_side->read_dense<T>(); })
                                : times_ones(A, arguments.matrix);
+  const auto constraints = constraint_files.read<T>();
   const auto input = runtime.set_aside(A.values().size_bytes() + A.view().row_indices.size_bytes() +
                                        A.view().column_starts.size_bytes() + B.values().size_bytes());
   QrOptions options = options_for(arguments, A.view(), runtime);
@@ -148,7 +162,8 @@ Report solve(const SolveArguments& arguments, Runtime& runtime, MatrixFile& matr
 
   Writes writes;
   Report products;
-  const auto [X, summary] = solve_until_interrupted(arguments, runtime, A, B, options, writes, products);
+  const auto [X, summary] =
+      solve_until_interrupted(arguments, runtime, A, B, constraints, options, writes, products);
   progress.erase();
   in_phase("write", [&] {
     if (arguments.output) OutputFile(*arguments.output).write(X);
@@ -165,7 +180,7 @@ Report solve(const SolveArguments& arguments, Runtime& runtime, MatrixFile& matr
     describe_columns("dependent_columns", "dependent", summary.dependent_columns, report);
   if (!right_hand_side) {
     std::string text = "none given, so b = A x for the known solution x = (1, ..., 1)";
-    if (unique && options.objective.damping.value_or(0) == 0) {
+    if (unique && options.objective.damping.value_or(0) == 0 && !arguments.constraints.any()) {
       report.json["solution_error"] = distance_from_ones(X);
       text += fmt::format("; largest error {:.1e}", distance_from_ones(X));
     }
@@ -174,7 +189,9 @@ Report solve(const SolveArguments& arguments, Runtime& runtime, MatrixFile& matr
     report.lines.insert(report.lines.begin() + 1, {"right-hand side", right_hand_side->name()});
   }
   const Phase phase("measure the error");
-  describe(summary, measure_accuracy<T>(A, X, B, options.objective), report);
+  const auto [residual, backward_error] = measure_accuracy<T>(A, X, B, options.objective);
+  describe(summary, residual, arguments.constraints.any() ? std::nullopt : std::optional(backward_error),
+           report);
   const Traffic traffic = runtime.traffic();
   report.json.update(
       {{"bytes_to_gpus", traffic.bytes_to_gpus}, {"bytes_from_gpus", traffic.bytes_from_gpus}});
@@ -194,14 +211,17 @@ Report solve(const SolveArguments& arguments, Runtime& runtime, MatrixFile& matr
 /// Checks all of them before the work. Returns the one that goes to standard output, if any does.
 std::string check_outputs(const SolveArguments& arguments, const Runtime& runtime) {
   std::vector<std::optional<std::string>> paths = arguments.products.paths();
-  paths.push_back(arguments.output);
+  const ConstraintArguments& constraints = arguments.constraints;
+  paths.insert(paths.end(), {arguments.output, constraints.multipliers});
   std::erase(paths, std::nullopt);
   std::set<std::filesystem::path> destinations;
   std::string piped;
   for (const std::optional<std::string>& path : paths) {
     open_output(path,
                 {arguments.matrix, arguments.right_hand_side.value_or(""), arguments.weights.value_or(""),
-                 arguments.damping_scales.value_or(""), runtime.profile()->path()});
+                 arguments.damping_scales.value_or(""), constraints.matrix.value_or(""),
+                 constraints.right_hand_side.value_or(""), constraints.lower.value_or(""),
+                 constraints.upper.value_or(""), constraints.start.value_or(""), runtime.profile()->path()});
     if (!destinations.insert(destination_of(*path)).second)
       throw InputError(*path + ": two results would go to this file; give each its own");
     if (is_standard_output(*path)) piped = *path;
@@ -232,8 +252,11 @@ void run_solve(const SolveArguments& arguments) {
   // Refuses a vast and nearly empty matrix from its header, before any vector of its size is made.
   require_memory_for_qr(runtime, matrix.rows(), matrix.cols());
 
-  in_scalar_type(matrix.is_complex() || (b && b->is_complex()), arguments.precision,
-                 [&]<class T>(T /*zero*/) { return solve<T>(arguments, runtime, matrix, b, progress); })
+  ConstraintFiles constraints(arguments.constraints, matrix, limit.memory_limit);
+
+  in_scalar_type(
+      matrix.is_complex() || (b && b->is_complex()) || constraints.is_complex(), arguments.precision,
+      [&]<class T>(T /*zero*/) { return solve<T>(arguments, runtime, matrix, b, constraints, progress); })
       .print(arguments.json, piped);
 }
 
@@ -307,6 +330,7 @@ void add_solve(CLI::App& app) {
   add_product_options(solve, arguments->products);
   add_arithmetic_options(solve, arguments->runtime, arguments->precision);
   solve.add_flag("--dry-run", arguments->dry_run, "Only analyse, and predict the time and the peak memory");
+  add_constraint_options(solve, arguments->constraints);
   solve.add_flag("--json", arguments->json, "Print the summary as JSON");
   solve.callback([arguments] { run_solve(*arguments); });
 }

@@ -248,6 +248,58 @@ tessera_status tessera_qr_multiply_q(tessera_qr* qr, tessera_operation operation
 tessera_status tessera_qr_solve_r(tessera_qr* qr, tessera_operation operation, const tessera_dense* X,
                                   tessera_dense* Y);
 
+/* ---- Constraints, bounds and nonlinear fits. Bounds are the options `lower` and `upper`. */
+
+/* Each may be null. C X = D, where D is zero by default. `start` is a guess at X, for a problem with bounds.
+ */
+typedef struct tessera_constraints {
+  const tessera_sparse* C;
+  const tessera_dense* D;
+  const tessera_dense* start;
+} tessera_constraints;
+
+/* `constraints`, `multipliers` and `active` may be null. The last is of type TESSERA_INDEX. */
+tessera_status tessera_constrained_least_squares(tessera_runtime* runtime, const tessera_sparse* A,
+                                                 const tessera_dense* B,
+                                                 const tessera_constraints* constraints,
+                                                 const tessera_values* options, tessera_dense* X,
+                                                 tessera_dense* multipliers, tessera_dense* active,
+                                                 tessera_values** summary);
+
+tessera_status tessera_qr_create_constrained(tessera_runtime* runtime, const tessera_sparse* A,
+                                             const tessera_sparse* C, const tessera_values* options,
+                                             tessera_qr** qr);
+tessera_status tessera_qr_solve_constrained(tessera_qr* qr, const tessera_dense* B, const tessera_dense* D,
+                                            tessera_dense* X);
+tessera_status tessera_qr_multipliers(tessera_qr* qr, const tessera_dense* X, const tessera_dense* B,
+                                      tessera_dense* multipliers);
+
+/* All but `residual_count` and `residuals` may be zero. The functions are called on the calling thread. If
+ * one returns another status than TESSERA_OK, so does the fit. */
+typedef struct tessera_model {
+  int64_t residual_count;
+  /* The length of a step, if it is not that of x. */
+  int64_t step_size;
+  /* Where the Jacobian can have entries. Its values are doubles, and mean nothing. */
+  const tessera_sparse* pattern;
+  tessera_status (*residuals)(const double* x, double* residuals, void* user);
+  /* It describes arrays of your own in J. They must last until the next of these functions is called. */
+  tessera_status (*jacobian)(const double* x, tessera_sparse* J, void* user);
+  tessera_status (*update)(const double* x, const double* step, double* moved, void* user);
+  /* For each z in turn it writes the loss and its first two derivatives. */
+  tessera_status (*loss)(const double* z, int64_t count, double* rho, void* user);
+  /* After each step. With TESSERA_CANCELLED it ends the fit there, which then succeeds. */
+  tessera_status (*callback)(const double* x, const tessera_values* summary, void* user);
+  void* user;
+} tessera_model;
+
+/* Everything is in double precision. `residuals` and `J` may be null. J counts from the pattern's base, or
+ * else from 0. The summary also has the lists `gradient` and `active`. */
+tessera_status tessera_nonlinear_least_squares(tessera_runtime* runtime, const tessera_model* model,
+                                               const tessera_dense* start, const tessera_values* options,
+                                               tessera_dense* x, tessera_dense* residuals, tessera_sparse* J,
+                                               tessera_values** summary);
+
 /* ---- Sparse products. Here and below, alpha and beta point to a number of the matrices' type; null stands
  * for 1 as alpha and for 0 as beta. A matrix that is changed in place is always yours. */
 

@@ -1,6 +1,7 @@
 """Sparse least squares, sparse products and correlation, on every core. docs/python.md is the guide."""
 
 from ._library import Error, InputError, OutOfMemoryError, version
+from ._nonlinear import least_squares
 from ._products import SparseOperator
 from ._qr import Condition, SparseQR, lstsq, plan
 from ._runtime import calibrate, configure, info
@@ -20,6 +21,7 @@ __all__ = [
     "configure",
     "corrcoef",
     "info",
+    "least_squares",
     "lstsq",
     "plan",
     "trace",

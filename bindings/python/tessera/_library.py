@@ -21,8 +21,8 @@ class Error(Exception):
     """The base of what Tessera raises."""
 
 
-class InputError(Error, np.linalg.LinAlgError):
-    """An argument is not valid. It is also NumPy's LinAlgError, and so a ValueError."""
+class InputError(Error, np.linalg.LinAlgError, ValueError):
+    """An argument is not valid. It is also NumPy's LinAlgError, and a ValueError."""
 
 
 class OutOfMemoryError(Error, MemoryError):
@@ -138,11 +138,14 @@ def number_in(values: Handle, name: bytes) -> float:
     return number.value
 
 
-_FLAGS = {"built_with_cuda", "calibrated", "rank_is_doubtful", "row_sizes_hide_rank", "transposed"}
-_REALS = ("fill", "flops", "residual_norm", "seconds", "tolerance")
+_FLAGS = {
+    "built_with_cuda", "calibrated", "converged", "rank_is_doubtful", "row_sizes_hide_rank", "transposed"
+}
+_REALS = ("cost", "fill", "flops", "norm", "optimality", "seconds", "tolerance")
+_LISTS = {"active": np.int64, "dependent_columns": np.int64, "gradient": np.float64}
 
 
-def from_values(values: Handle) -> dict[str, Any]:
+def from_values(values: "Handle | ctypes.c_void_p") -> dict[str, Any]:
     found: dict[str, Any] = {}
     while key := _library.tessera_name_at(values, ctypes.c_int64(len(found))):
         name = key.decode()
@@ -151,8 +154,8 @@ def from_values(values: Handle) -> dict[str, Any]:
             found[name] = os.fsdecode(text.value or b"")
             continue
         call("get_list", values, key, ctypes.byref(numbers), ctypes.byref(count))
-        if name == "dependent_columns":
-            found[name] = np.array(numbers[: count.value], np.int64)
+        if name in _LISTS:
+            found[name] = np.array(numbers[: count.value], _LISTS[name])
         else:
             found[name] = (bool if name in _FLAGS else float if name.endswith(_REALS) else int)(numbers[0])
     return found

@@ -41,46 +41,114 @@ def _warn_if_doubtful(summary: Handle) -> None:
     warnings.warn(f"the rank is doubtful: {cause}", RuntimeWarning, 3)
 
 
+class Solution(tuple[Array, Array, int, None]):
+    """NumPy's four results. With constraints or bounds it has these too."""
+
+    multipliers: Array
+    active: Array
+    summary: dict[str, Any]
+
+
+class _Constraints(ctypes.Structure):
+    """tessera_constraints."""
+
+    _fields_ = [("c", ctypes.POINTER(Sparse)), ("d", ctypes.POINTER(Dense)), ("start", ctypes.POINTER(Dense))]
+
+
+def bound_options(bounds: Any) -> dict[str, Any]:
+    """Of a pair, in which None is no bound, or of SciPy's Bounds."""
+    try:
+        lower, upper = (bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds
+    except (TypeError, ValueError):
+        raise InputError("`bounds` must be a pair: the lower ones and the upper ones") from None
+    return {"lower": lower, "upper": upper}
+
+
+def _targets(d: ArrayLike, rows: int) -> Array:
+    return as_array(np.full(rows, d) if np.ndim(d) == 0 else d, "d")
+
+
+def _split(constraints: Any) -> tuple[Matrix, Array]:
+    """The matrix and the right-hand side, from a pair or from the matrix alone."""
+    is_pair = isinstance(constraints, (tuple, list)) and len(constraints) == 2
+    is_pair = is_pair and (isinstance(constraints, tuple) or np.ndim(constraints[0]) == 2)
+    c, d = constraints if is_pair else (constraints, 0)
+    c = as_matrix(c if scipy.sparse.issparse(c) or np.ndim(c) != 1 else [c])
+    return c, _targets(d, c.shape[0])
+
+
+def _with_kinds(dtype: DType, *arrays: Matrix) -> DType:
+    """Constraints can make a problem complex, but take on its precision."""
+    kinds = [scalar_type(array.dtype).kind for array in arrays]
+    return scalar_type(dtype, np.dtype("c8" if "c" in kinds else "f4"))
+
+
 def lstsq(
-    a: Matrix, b: ArrayLike, rcond: "float | None" = None, **options: Any
-) -> tuple[Array, Array, int, None]:
+    a: Matrix,
+    b: ArrayLike,
+    rcond: "float | None" = None,
+    *,
+    constraints: Any = None,
+    bounds: Any = None,
+    start: "ArrayLike | None" = None,
+    **options: Any,
+) -> Solution:
     """Minimises |a @ x - b|, with the least |x| if there are many solutions, as numpy.linalg.lstsq does.
 
     Returns x; the sum of squared residuals for each column of b, which is empty unless a is tall and of full
     rank; the rank; and None in place of singular values. The rank counts the singular values over rcond
     times the largest, once the columns have norm 1. The options are those of SparseQR.
+
+    With constraints=(c, d) it keeps c @ x = d, and with bounds=(lower, upper) it keeps x between them.
+    start is then a guess at x. The result also has multipliers, active and summary, and always the squares.
     """
     a, right = as_matrix(a), as_array(b, "b")
     dtype = scalar_type(a.dtype, right.dtype)
     if rcond is not None and not rcond < 0:
         options["tolerance"] = rcond
     x, summary = Dense(), Handle()
+    results = [x]
+    is_constrained = constraints is not None or bounds is not None
     arguments: tuple[object, ...]
-    if scipy.sparse.issparse(a) or options:
+    if is_constrained:
+        c, d = _split(np.zeros((0, a.shape[1])) if constraints is None else constraints)
+        dtype = _with_kinds(dtype, c, d)
+        given = _Constraints(ctypes.pointer(Sparse.over(c, dtype)), ctypes.pointer(Dense.over(d, dtype)))
+        if start is not None:
+            given.start = ctypes.pointer(Dense.over(as_array(start, "the start"), dtype))
+        values = to_values({**options, **({} if bounds is None else bound_options(bounds))})
+        name, results = "constrained_least_squares", [x, Dense(), Dense()]
+        arguments = (ref(Sparse.over(a, dtype)), ref(Dense.over(right, dtype)), ref(given), values)
+    elif scipy.sparse.issparse(a) or options:
+        name = "least_squares"
         arguments = (ref(Sparse.over(a, dtype)), ref(Dense.over(right, dtype)), to_values(options))
     else:
-        arguments = (ref(Dense.over(a, dtype)), ref(Dense.over(right, dtype)))
-    name = "least_squares" if len(arguments) == 3 else "dense_least_squares"
+        name, arguments = "dense_least_squares", (ref(Dense.over(a, dtype)), ref(Dense.over(right, dtype)))
 
-    def solve() -> Array:
-        call(name, runtime(), *arguments, ref(x), summary.place)
-        return x.take(right.ndim)
+    def solve() -> list[Array]:
+        call(name, runtime(), *arguments, *map(ref, results), summary.place)
+        return [result.take(right.ndim) for result in results]
 
-    solution = interruptibly((a.size + right.size) / (1 if scipy.sparse.issparse(a) else 100), solve)
+    entries = (a.size + right.size) / (100 if name == "dense_least_squares" else 1)
+    solution, *others = interruptibly(entries + (c.size if is_constrained else 0), solve)
     _warn_if_doubtful(summary)
     rank = int(number_in(summary, b"rank"))
     squares: ArrayLike = []
-    if rank == a.shape[1] < a.shape[0] and right.ndim == 1:
+    has_squares = is_constrained or rank == a.shape[1] < a.shape[0]
+    if has_squares and right.ndim == 1:
         squares = np.square([number_in(summary, b"residual_norm")])
-    elif rank == a.shape[1] < a.shape[0]:
+    elif has_squares:
         weights = options.get("weights")
         each = np.abs(a @ solution - right) ** 2
         squares = each.sum(axis=0) if weights is None else np.ravel(weights) @ each
-    return solution, np.asarray(squares, solution.real.dtype), rank, None
+    found = Solution((solution, np.asarray(squares, solution.real.dtype), rank, None))
+    if is_constrained:
+        (found.multipliers, found.active), found.summary = others, from_values(summary)
+    return found
 
 
 def plan(a: Matrix, right_hand_sides: int = 1, **options: Any) -> dict[str, Any]:
-    """Only analyses a, as lstsq would. Returns the flops, the entries of R, and predicted memory and times."""
+    """Only analyses a, as lstsq would. Returns the flops, the entries of R, and predicted bytes and times."""
     a, summary = as_matrix(a), Handle()
     matrix, count = Sparse.over(a, scalar_type(a.dtype)), ctypes.c_int64(operator.index(right_hand_sides))
     values = to_values(options)
@@ -111,17 +179,26 @@ class SparseQR:
     The options are ordering, solution, weights, damping, damping_scales, tolerance, absolute_tolerance,
     last_columns, keep_q, dense_row_length, expected_factorizations, tile_size, batches, device,
     damped_covariance and progress; docs/sparse-qr.md describes them.
+    With constraints=(c, d), or only c, every solution has c @ x = d.
     Threads may share one, and their solves run side by side.
     """
 
-    def __init__(self, a: Matrix, **options: Any) -> None:
+    def __init__(self, a: Matrix, *, constraints: Any = None, **options: Any) -> None:
         a = as_matrix(a)
         self.shape: tuple[int, int] = a.shape
         self.dtype: DType = scalar_type(a.dtype)
         self._entries: int = a.size + sum(a.shape)
         self._process = os.getpid()
+        self._targets: "Array | None" = None
+        rows = None
+        if constraints is not None:
+            c, d = _split(constraints)
+            self.dtype, self._targets = _with_kinds(self.dtype, c), d.copy()
+            self._entries += c.size
+            rows = ref(Sparse.over(c, self.dtype))
+            self._constraint_count: int = c.shape[0]
         matrix, values = Sparse.over(a, self.dtype), to_values(options)
-        self._handle = created_on_runtime("qr_create", self._entries, ref(matrix), values)
+        self._handle = created_on_runtime("qr_create_constrained", self._entries, ref(matrix), rows, values)
         self._pattern = a.copy() if scipy.sparse.issparse(a) else scipy.sparse.coo_matrix(a)
         self._stored, self._pattern.data = len(self._pattern.data), None
 
@@ -165,11 +242,31 @@ class SparseQR:
         self._call("summary", summary.place, entries=0)
         return summary
 
-    def solve(self, b: ArrayLike) -> Array:
-        """The solution of min |a @ x - b|, for a vector or for each column of a matrix."""
-        x = self._apply("solve", b)
+    def _of_pair(self, name: str, x: Array, y: Array) -> Array:
+        """For a call that is linear in both together."""
+        if scalar_type(x.dtype, y.dtype).kind == "c" != self.dtype.kind:
+            return np.asarray(self._of_pair(name, x.real, y.real) + 1j * self._of_pair(name, x.imag, y.imag))
+        operands = ref(Dense.over(x, self.dtype)), ref(Dense.over(y, self.dtype))
+        return self._dense(name, *operands, dimensions=x.ndim)
+
+    def solve(self, b: ArrayLike, d: "ArrayLike | None" = None) -> Array:
+        """The solution of min |a @ x - b|, for a vector or for each column of a matrix.
+
+        d takes the place of the constraints' right-hand side, for this solve.
+        """
+        if self._targets is not None:
+            targets = self._targets if d is None else _targets(d, self._constraint_count)
+            x = self._of_pair("solve_constrained", as_array(b, "the right-hand side"), targets)
+        elif d is None:
+            x = self._apply("solve", b)
+        else:
+            raise InputError("there is a d, but these factors have no constraints")
         _warn_if_doubtful(self._summary())
         return x
+
+    def multipliers(self, x: ArrayLike, b: ArrayLike) -> Array:
+        """Of the constraints at the solution x for b: aᴴ (b - a x) = cᴴ multipliers."""
+        return self._of_pair("multipliers", as_array(x, "x"), as_array(b, "b"))
 
     def refactorize(
         self,

@@ -1,6 +1,7 @@
 """The process's runtime: when it starts and ends, and how Ctrl-C reaches a call."""
 
 import os
+import queue
 import threading
 import weakref
 from collections.abc import Callable
@@ -60,15 +61,51 @@ def configure(**options: Any) -> None:
         _lock.release()
 
 
-def interruptibly(entries: float, job: Callable[[], Result]) -> Result:
+class Errands:
+    """What a job has the thread that waits for it do. What an errand raises there ends the job."""
+
+    def __init__(self) -> None:
+        self._asked: "queue.SimpleQueue[Callable[[], int] | None]" = queue.SimpleQueue()
+        self._answers: "queue.SimpleQueue[int | None]" = queue.SimpleQueue()
+
+    def run(self, errand: Callable[[], int]) -> "int | None":
+        """Gives None if that thread has given up."""
+        self._asked.put(errand)
+        answer = self._answers.get()
+        if answer is None:
+            self.give_up()
+        return answer
+
+    def end(self) -> None:
+        self._asked.put(None)
+
+    def give_up(self) -> None:
+        self._answers.put(None)
+
+    def serve(self) -> None:
+        """Until the job ends."""
+        while True:
+            try:
+                # The system may give a signal to any thread, which would not end a wait without a limit.
+                errand = self._asked.get(timeout=0.05)
+            except queue.Empty:
+                continue
+            if errand is None:
+                return
+            self._answers.put(errand())
+
+
+def interruptibly(entries: float, job: Callable[[], Result], errands: "Errands | None" = None) -> Result:
     """Only the main thread sees signals, and only while it runs Python. So another does the job."""
-    if entries < _BRIEF_ENTRIES or threading.current_thread() is not threading.main_thread():
-        return job()
+    if errands is None:
+        if entries < _BRIEF_ENTRIES or threading.current_thread() is not threading.main_thread():
+            return job()
+        errands = Errands()
     stop = Handle()
     call("stop_create", stop.place)
     results: list[Result] = []
     errors: list[BaseException] = []
-    done = threading.Event()
+    end = errands.end
 
     def work() -> None:
         try:
@@ -77,15 +114,14 @@ def interruptibly(entries: float, job: Callable[[], Result]) -> Result:
         except BaseException as error:
             errors.append(error)
         finally:
-            done.set()
+            end()
 
     worker = threading.Thread(target=work, name="tessera")
     try:
         worker.start()
-        # The system may give the signal to any thread, which would not end a wait without a limit.
-        while not done.wait(0.05):
-            pass
+        errands.serve()
     except BaseException:
+        errands.give_up()
         call("stop_request", stop)
         raise
     finally:

@@ -17,6 +17,8 @@ struct ReadOptions {
   /// Says that the file holds right-hand sides or other vectors of this length. One row of that length is
   /// then taken for a column, and a file of the SuiteSparse collection gives its right-hand side.
   std::optional<Index> vector_length{};
+  /// Real numbers may be infinite, as bounds are.
+  bool allows_infinity = false;
 };
 
 /// A Matrix Market, Rutherford-Boeing, Harwell-Boeing, NumPy, SciPy or MATLAB file, a table of numbers, or an

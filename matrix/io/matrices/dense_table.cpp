@@ -222,6 +222,8 @@ void DenseTable::add(const CsvRow& row, Index column) {
   bool fits = true;
   if (parsed == Parsed::number && (decimal_ != ',' || real.find('.') == std::string_view::npos)) {
     fits = parse_real(real, narrow) == Parsed::number;
+  } else if (parsed == Parsed::not_finite && lines_.is_allowed_infinity(wide)) {
+    narrow = static_cast<float>(wide);
   } else if (parsed == Parsed::not_finite || parsed == Parsed::overflow) {
     fail(explain<double>(parsed, cell));
   } else if (const Cell read = read_cell(real, decimal_.value_or('.')); read.kind == Cell::Kind::missing) {

@@ -56,7 +56,8 @@ class MatrixFile::Impl {
   Impl(const std::filesystem::path& path, const ReadOptions& options) : options_(options) {
     const std::filesystem::path file = file_of(path);
     const std::string member = path.native().substr(std::min(file.native().size() + 1, path.native().size()));
-    reader_.emplace(file, options.memory_limit, io::ReaderOptions{.may_be_binary = true});
+    reader_.emplace(file, options.memory_limit,
+                    io::ReaderOptions{.may_be_binary = true, .allows_infinity = options.allows_infinity});
     if (is_container(*reader_)) {
       container_ = std::make_shared<const io::Container>(*reader_, file, options.memory_limit);
       unpack(member);
@@ -112,9 +113,9 @@ class MatrixFile::Impl {
   void unpack(const std::string& wanted) {
     const io::Container::Member member = container_->unpack(wanted, holds_vectors(), unpacked_.emplace());
     right_hand_side_ = member.right_hand_side;
-    reader_.emplace(
-        unpacked_->path(), options_.memory_limit,
-        io::ReaderOptions{container_->name() + (member.name.empty() ? "" : ':' + member.name), true});
+    reader_.emplace(unpacked_->path(), options_.memory_limit,
+                    io::ReaderOptions{container_->name() + (member.name.empty() ? "" : ':' + member.name),
+                                      true, options_.allows_infinity});
   }
 
   void read_header() {

@@ -125,7 +125,8 @@ std::vector<T> Npy::read_entries() {
   };
   const auto rounded = [&](char* bytes) {
     const double value = number_at(bytes);
-    if (std::abs(value) <= std::numeric_limits<Real<T>>::max()) return static_cast<Real<T>>(value);
+    if (std::abs(value) <= std::numeric_limits<Real<T>>::max() || reader_.is_allowed_infinity(value))
+      return static_cast<Real<T>>(value);
     reader_.fail(fmt::format("at [{}], {}", fmt::join(place, ", "),
                              explain<Real<T>>(std::isfinite(value) ? Parsed::overflow : Parsed::not_finite,
                                               fmt::format("{}", value))));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -65,9 +66,19 @@ struct QrState;
 template <Scalar T>
 class TESSERA_EXPORT SparseQR {
  public:
-  SparseQR(Runtime& runtime, SparseView<T> A, const QrOptions& options = {});
+  SparseQR(Runtime& runtime, SparseView<T> A, const QrOptions& options = {})
+      : SparseQR(runtime, A, std::nullopt, options) {}
   SparseQR(Runtime& runtime, const SparseMatrix<T>& A, const QrOptions& options = {})
       : SparseQR(runtime, A.view(), options) {}
+  /// Under the constraints C X = D, whose rows may be redundant. The rank and the null space are those of A
+  /// over C, and covariances and leverages are those of the constrained solution. There are no Q and R to be
+  /// had.
+  template <std::convertible_to<SparseView<T>> Matrix>
+  SparseQR(Runtime& runtime, SparseView<T> A, const Matrix& C, const QrOptions& options = {})
+      : SparseQR(runtime, A, std::optional<SparseView<T>>(C), options) {}
+  template <std::convertible_to<SparseView<T>> Matrix>
+  SparseQR(Runtime& runtime, const SparseMatrix<T>& A, const Matrix& C, const QrOptions& options = {})
+      : SparseQR(runtime, A.view(), C, options) {}
   SparseQR(SparseQR&& other) noexcept;
   SparseQR& operator=(SparseQR&& other) noexcept;
   ~SparseQR();
@@ -75,6 +86,13 @@ class TESSERA_EXPORT SparseQR {
   /// The solution of min |AX - B| that the options asked for.
   DenseMatrix<T> solve(MatrixView<const T> B);
   std::vector<T> solve(std::span<const T> b);
+  /// The same with C X = D, where the others take D to be zero. It has a column for each of B, or one for
+  /// all. Throws InputError, naming a row, if the constraints are inconsistent.
+  DenseMatrix<T> solve(MatrixView<const T> B, MatrixView<const T> D);
+  std::vector<T> solve(std::span<const T> b, std::span<const T> d);
+  /// Of the constraints at the solution X for B, as in ConstrainedLeastSquares.
+  DenseMatrix<T> multipliers(MatrixView<const T> X, MatrixView<const T> B);
+  std::vector<T> multipliers(std::span<const T> x, std::span<const T> b);
 
   /// Factorizes new values, given in the order of the first matrix's, and takes over what `change` sets. The
   /// rank is decided afresh, and the analysis is kept unless a singleton's pivot has become too small. Bad
@@ -139,6 +157,7 @@ class TESSERA_EXPORT SparseQR {
  private:
   using State = detail::QrState<T>;
   struct Ranks;
+  SparseQR(Runtime& runtime, SparseView<T> A, std::optional<SparseView<T>> C, const QrOptions& options);
   /// Runs a method's body in a scope of its own, on the first rank, once all ranks agree on its operands.
   auto call(std::string_view name, const auto& operands, const auto& body, bool is_solve = false);
   void run(const std::function<void()>& body, bool is_solve);

@@ -62,11 +62,11 @@ void Factorization<T>::make_plan(Index appended, bool keep_q) {
 template <class T>
 Analysis Factorization<T>::analyse(SparseView<T> A, const symbolic::PivotTest& is_pivot,
                                    const QrOptions& options, const Analysis* earlier) const {
-  return symbolic::analyse(
-      steps(), A, is_pivot,
-      {options.ordering, positions_among_last_columns(options, A.cols), options.tile_size,
-       static_cast<double>(options.expected_factorizations), std::exchange(kept_.row_lengths, {})},
-      earlier);
+  return symbolic::analyse(steps(), A, is_pivot,
+                           {options.ordering, positions_among_last_columns(options, A.cols),
+                            options.tile_size, static_cast<double>(options.expected_factorizations),
+                            std::exchange(kept_.row_lengths, {}), kept_.constraint_rows},
+                           earlier);
 }
 
 template <class T>

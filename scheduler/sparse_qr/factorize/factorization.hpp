@@ -22,6 +22,7 @@ struct KeptAnalysis {
   bool needs_reference_tiling = false;
   /// Until the first analysis takes them. They may be missing.
   Array<Index32> row_lengths{};
+  symbolic::Interval constraint_rows{};
 };
 
 /// The unknowns of a solve are those of A, or those of A with the columns of its Scaling, which stay in

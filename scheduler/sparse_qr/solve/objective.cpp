@@ -44,6 +44,41 @@ StackedMatrix<T> stack(SparseView<T> A, const Objective& objective) {
 }
 
 template <class T>
+SparseMatrix<T> on_top_of(SparseView<T> A, SparseView<T> B) {
+  std::vector<Index> starts(A.cols + 1);
+  std::vector<Index32> rows(A.entries() + B.entries());
+  std::vector<T> values(rows.size());
+  for (Index j = 0; j < A.cols; ++j) {
+    const Index middle = A.column_starts[j + 1] + B.column_starts[j];
+    starts[j + 1] = A.column_starts[j + 1] + B.column_starts[j + 1];
+    std::ranges::copy(A.column(j), rows.begin() + starts[j]);
+    std::ranges::copy(A.column_values(j), values.begin() + starts[j]);
+    std::ranges::transform(B.column(j), rows.begin() + middle, [&](Index32 i) { return A.rows + i; });
+    std::ranges::copy(B.column_values(j), values.begin() + middle);
+  }
+  return {A.rows + B.rows, A.cols, std::move(starts), std::move(rows), std::move(values)};
+}
+
+template <class T>
+DenseMatrix<T> on_top_of(MatrixView<const T> A, MatrixView<const T> B) {
+  DenseMatrix<T> both(A.rows() + B.rows(), A.cols());
+  for (Index k = 0; k < A.cols(); ++k)
+    std::ranges::copy(B.column(k), std::ranges::copy(A.column(k), both.view().column(k).begin()).out);
+  return both;
+}
+
+bool same_pattern(const SparsePattern& A, const SparsePattern& B) {
+  return A.rows == B.rows && std::ranges::equal(A.column_starts, B.column_starts) &&
+         std::ranges::equal(A.row_indices, B.row_indices);
+}
+
+Range weight_range(const Objective& objective) {
+  Range range;
+  for (const double weight : objective.weights) range.add(weight);
+  return range.largest > 0 ? range : Range{1, 1};
+}
+
+template <class T>
 SparseMatrix<T> without_zeros(SparseView<T> A) {
   std::vector<Index> starts = {0};
   std::vector<Index32> rows;
@@ -87,6 +122,8 @@ DenseMatrix<T> weighted_residual(SparseView<T> A, const Objective& objective, Ma
 }
 
 #define TESSERA_INSTANTIATE(T)                                                                               \
+  template SparseMatrix<T> on_top_of(SparseView<T>, SparseView<T>);                                          \
+  template DenseMatrix<T> on_top_of(MatrixView<const T>, MatrixView<const T>);                               \
   template SparseMatrix<T> without_zeros(SparseView<T>);                                                     \
   template StackedMatrix<T> stack(SparseView<T>, const Objective&);                                          \
   template Stacked<DenseMatrix<T>, MatrixView<const T>> stack(MatrixView<const T>, Index, const Objective&); \

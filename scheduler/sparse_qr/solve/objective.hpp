@@ -5,8 +5,7 @@
 #include <tessera/qr_options.hpp>
 #include <tessera/sparse.hpp>
 
-#include "common/precision.hpp"
-
+#include "common/scaling.hpp"
 #include "symbolic/rows.hpp"
 
 namespace tessera::qr {
@@ -50,6 +49,17 @@ SparseMatrix<U> scale_and_stack(SparseView<T> A, std::span<const double> rows,
   }
   return {A.rows + std::ssize(below), A.cols, std::move(starts), std::move(indices), std::move(values)};
 }
+
+/// [A; B]
+template <class T>
+SparseMatrix<T> on_top_of(SparseView<T> A, SparseView<T> B);
+template <class T>
+DenseMatrix<T> on_top_of(MatrixView<const T> A, MatrixView<const T> B);
+
+bool same_pattern(const SparsePattern& A, const SparsePattern& B);
+
+/// Of the weights that are not zero. It is 1 if there are none.
+Range weight_range(const Objective& objective);
 
 /// A with only its entries that are not zero.
 template <class T>

@@ -189,12 +189,59 @@ class Search {
     };
     if (steps_per_entry > long_rows) add_given_orders();
     if (steps_per_entry > very_long_rows && graph_may_pay()) add_colamd();
-    if (!graph_may_pay()) return;
+    if (!graph_may_pay() || dissect_without_constraints()) return;
     if (const std::optional<Dissection> dissection = form_graph()) {
       choose_on(*dissection);
     } else if (steps_per_entry <= very_long_rows) {
       add_colamd();
     }
+  }
+
+  /// The nodes of a constraint that are far from its first would chain their subtrees together, so they join
+  /// the first separator.
+  void put_ties_last(std::span<Index32> order) const {
+    constexpr Index32 near = 256;
+    std::vector<Index32> places(order.size());
+    for (Index32 place = 0; const Index32 node : order) places[node] = place++;
+    std::vector<bool> is_tie(order.size());
+    for (Index i = request_.constraint_rows.first; i < request_.constraint_rows.end; ++i) {
+      if (pattern_.group_led_by[i] == none) continue;
+      const std::span<const Index32> row = pattern_.rows[pattern_.group_led_by[i]];
+      const Index32 first = places[std::ranges::min(row, {}, [&](Index32 node) { return places[node]; })];
+      for (const Index32 node : row) is_tie[node] = is_tie[node] || places[node] - first > near;
+    }
+    std::ranges::stable_partition(order, [&](Index32 node) { return !is_tie[node]; });
+  }
+
+  /// A few rows that tie distant parts of a mesh together hide its separators from a search, though they add
+  /// little to them. Returns whether it is such a mesh.
+  bool dissect_without_constraints() {
+    const auto [first, end] = request_.constraint_rows;
+    double ties = 0;
+    for (Index i = first; i < end; ++i) {
+      if (const Index32 g = pattern_.group_led_by[i]; g != none)
+        ties += std::max<double>(0, std::ssize(pattern_.rows[g]) - 1);
+    }
+    if (ties == 0 || ties > std::pow(pattern_.nodes(), 2.0 / 3)) return false;
+    const GraphCost whole = std::exchange(cost_, graph_cost(pattern_, request_.constraint_rows));
+    const std::optional<Dissection> dissection = form_graph();
+    if (dissection && time_of_minimum_fill(dissection->core()) > least_shared_time) {
+      const Graph& graph = dissection->core();
+      const Probe probe(graph);
+      const auto cut = static_cast<double>(probe.separator.weights[between]);
+      // Only a mesh about as wide as it is long has so wide a cut.
+      if (is_like_a_mesh(graph, probe.separator) && ties <= 2 * cut && 4 * cut * cut >= graph.nodes()) {
+        const Dissection::Method nested = dissecting(graph, request_.factorizations, &probe);
+        const auto phase = begin_phase(Ordering::dissection);
+        ColumnTree tree =
+            std::move(dissection->run(host_, {&nested, 1}, time_of_minimum_fill(graph)).front());
+        put_ties_last(tree.order);
+        found_.push_back({Ordering::dissection, column_tree(pattern_, tree.order)});
+        return true;
+      }
+    }
+    cost_ = whole;
+    return false;
   }
 
   void choose_on(const Dissection& dissection) {

@@ -17,6 +17,8 @@ struct OrderingRequest {
   Ordering ordering = Ordering::automatic;
   /// How many factorizations will repay the search.
   double factorizations = 1;
+  /// See Options.
+  Interval constraint_rows{};
   /// The memory that the analysis has taken.
   double bytes_held = 0;
 };

@@ -16,7 +16,7 @@ std::size_t longest_sparse_row(const CompressedPattern& pattern) {
 
 /// Calls visit(node, neighbours) for a range of nodes.
 void for_each_neighbourhood(const Host& host, const SparsePattern& A, const CompressedPattern& pattern,
-                            Interval range, auto visit) {
+                            Interval ignored_rows, Interval range, auto visit) {
   constexpr Index nodes_between_checks = 256;
   const std::size_t dense = longest_sparse_row(pattern);
   std::vector<std::uint8_t> is_new(pattern.nodes(), 1);
@@ -28,7 +28,8 @@ void for_each_neighbourhood(const Host& host, const SparsePattern& A, const Comp
     std::size_t count = 0;
     for (const Index32 i : A.column(pattern.members[node].front())) {
       const Index32 g = pattern.group_led_by[i];
-      if (g == none || pattern.rows[g].size() > dense) continue;
+      if (g == none || pattern.rows[g].size() > dense || (i >= ignored_rows.first && i < ignored_rows.end))
+        continue;
       const std::span<const Index32> row = pattern.rows[g];
       if (count + row.size() > found.size()) found.resize(2 * (count + row.size()));
       for (Index32* const list = found.data(); const Index32 other : row) {
@@ -56,7 +57,7 @@ std::vector<Interval> cut_nodes(const SparsePattern& A, const CompressedPattern&
 
 }  // namespace
 
-GraphCost graph_cost(const CompressedPattern& pattern) {
+GraphCost graph_cost(const CompressedPattern& pattern, Interval ignored_rows) {
   const std::size_t dense = longest_sparse_row(pattern);
   std::size_t steps = 0, longest = 0;
   for (Index32 g = 0; g < pattern.rows.size(); ++g) {
@@ -64,7 +65,7 @@ GraphCost graph_cost(const CompressedPattern& pattern) {
     steps += length <= dense ? length * (length - 1) : 0;
     longest = std::max(longest, length);
   }
-  return {static_cast<double>(steps), longest > dense};
+  return {static_cast<double>(steps), longest > dense || ignored_rows.first < ignored_rows.end, ignored_rows};
 }
 
 std::optional<Graph> column_graph(const Host& host, const SparsePattern& A, const CompressedPattern& pattern,
@@ -79,7 +80,7 @@ std::optional<Graph> column_graph(const Host& host, const SparsePattern& A, cons
   if (most_edges > max_dimension || bytes_held + bytes_per_edge * most_edges > host.memory_left()) {
     const std::vector<double> counts = run_loop(host, loop, [&](Index k) {
       double count = 0;
-      for_each_neighbourhood(host, A, pattern, ranges[k],
+      for_each_neighbourhood(host, A, pattern, cost.ignored_rows, ranges[k],
                              [&](Index32 /*node*/, std::span<const Index32> list) {
                                count += static_cast<double>(list.size());
                              });
@@ -97,11 +98,12 @@ std::optional<Graph> column_graph(const Host& host, const SparsePattern& A, cons
         Array<Index32> part;
         part.reserve(static_cast<std::size_t>(std::min(most_edges, 4.0 * static_cast<double>(A.entries()))) /
                      ranges.size());
-        for_each_neighbourhood(host, A, pattern, ranges[k], [&](Index32 node, std::span<const Index32> list) {
-          starts[node] = static_cast<Index32>(part.size());
-          weights[node] = pattern.weight(node);
-          part.insert(part.end(), list.begin(), list.end());
-        });
+        for_each_neighbourhood(host, A, pattern, cost.ignored_rows, ranges[k],
+                               [&](Index32 node, std::span<const Index32> list) {
+                                 starts[node] = static_cast<Index32>(part.size());
+                                 weights[node] = pattern.weight(node);
+                                 part.insert(part.end(), list.begin(), list.end());
+                               });
         return part;
       },
       Output(graph.starts, ranges), Output(graph.weights, ranges));

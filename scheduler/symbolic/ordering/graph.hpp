@@ -31,9 +31,11 @@ using Checkpoint = std::function<void()>;
 struct GraphCost {
   double steps = 0;
   bool leaves_rows_out = false;
+  /// These rows of A are left out too.
+  Interval ignored_rows{};
 };
 
-GraphCost graph_cost(const CompressedPattern& pattern);
+GraphCost graph_cost(const CompressedPattern& pattern, Interval ignored_rows = {});
 
 /// Joins the nodes that share a row. It gives up if the edges cannot be counted in 32 bits.
 std::optional<Graph> column_graph(const Host& host, const SparsePattern& A, const CompressedPattern& pattern,
