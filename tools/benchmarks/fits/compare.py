@@ -13,8 +13,8 @@ import scipy.sparse as sp
 import tessera
 from fit_problems import BundleAdjustment, PoseGraph, bounded, differences
 
-#: SciPy's own limits would let it run for hours. Stopping it sooner only flatters its time.
-LINEAR_LIMITS = {"max_iter": 50, "lsmr_maxiter": 500}
+#: Without these SciPy would run for hours. Stopping it sooner only flatters its time.
+LINEAR_LIMITS = {"lsmr_maxiter": 500}
 NONLINEAR_LIMITS = {"max_nfev": 30, "tr_options": {"maxiter": 500}}
 
 
@@ -62,6 +62,18 @@ def compare_constraints() -> None:
             row(f"{side}² grid, {name}", seconds / plain, found.summary["flops"] / tessera.plan(a)["flops"])
 
 
+def compare_leverages() -> None:
+    heading("Leverages of 300,000 rows", "Seconds", "Over a factorization's")
+    random, m = np.random.default_rng(0), 300000
+    groups = [sp.csr_matrix((np.ones(m), random.integers(k, size=m), np.arange(m + 1))) for k in (20000, 300)]
+    regression = sp.hstack([*groups, sp.csr_matrix(random.standard_normal((m, 4)))]).tocsc()
+    grid = sp.vstack([differences(317), sp.identity(317**2)]).tocsc()
+    for name, a in ("A regression on 20,300 indicators", regression), ("A 317² grid", grid):
+        factorization, factors = timed(lambda: tessera.SparseQR(a, keep_q=False))
+        seconds = timed(factors.leverages)[0]
+        row(name, seconds, seconds / factorization)
+
+
 def compare_scipy() -> None:
     heading("Fit", "Seconds", "Factorizations", "SciPy's time over it", "Its cost over it")
     problems: dict[str, Any] = {
@@ -92,6 +104,6 @@ def compare_ceres() -> None:
 
 
 if __name__ == "__main__":
-    for compare in compare_bounds, compare_constraints, compare_scipy, compare_ceres:
+    for compare in compare_bounds, compare_constraints, compare_leverages, compare_scipy, compare_ceres:
         if "".join(sys.argv[2:]) in compare.__name__:
             compare()
