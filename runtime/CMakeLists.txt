@@ -6,7 +6,7 @@ tessera_sources(tessera_runtime graph WITH engine capture device_runs graph list
 tessera_sources(tessera_runtime memory WITH engine address_space memory_pool scratch)
 tessera_sources(tessera_runtime machine WITH engine limits machine)
 tessera_sources(tessera_runtime starpu WITH engine bus_folder task_description tile_interface workers)
-tessera_sources(tessera_runtime mpi WITH engine agreement exchange job ranks)
+tessera_sources(tessera_runtime mpi WITH engine agreement exchange job messages ranks)
 tessera_sources(tessera_runtime model cost learner rate_fit learning profile profile_file)
 tessera_sources(tessera_runtime trace/record WITH engine event_file tracer tracing)
 tessera_sources(tessera_runtime trace/analyse batches events findings host_states idle merge read replay summary)

@@ -13,7 +13,8 @@ namespace tessera::command {
 bool take_part(std::string_view command) {
   const Launch launch = Launch::of_process();
   if (launch.ranks == 1) return true;
-  if (std::set<std::string_view>{"bench", "check", "correlate", "info", "multiply"}.contains(command)) {
+  if (std::set<std::string_view>{"bench", "check", "correlate", "info", "multiply", "solve"}.contains(
+          command)) {
     if (launch.rank > 0 && std::freopen("/dev/null", "w", stdout) == nullptr)
       throw Error("cannot open /dev/null");
     return true;

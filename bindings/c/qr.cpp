@@ -64,6 +64,7 @@ QrOptions read_qr_options(OptionReader& read, int base, QrOptions asked) {
   read("dense_row_length", asked.dense_row_length);
   read("tile_size", asked.tile_size);
   read("batches", asked.batches);
+  read("ranks", asked.ranks);
   if (read.asks_for("device")) read("device", asked.device.emplace(), {"cpu", "cuda"});
   asked.last_columns = shifted(asked.last_columns, -base);
   return asked;
@@ -92,6 +93,8 @@ void give(const QrSummary& found, int base, tessera_values** place, Fields field
       summary.set(name, name_of(field));
     } else if constexpr (std::same_as<Field, std::vector<Index>>) {
       summary.set(name, shifted(field, base));
+    } else if constexpr (std::ranges::range<Field>) {
+      summary.set(name, field);
     } else if constexpr (std::same_as<Field, QrSummary::Seconds>) {
       // As in "solve_seconds" and "solve_predicted_seconds".
       summary.set("analyse_" + name, field.analyse);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <tessera/data.hpp>
+#include <tessera/detail/messages.hpp>
 
 #include "qr/cpu/kernels.hpp"
 
@@ -22,6 +23,8 @@ struct Repair {
     Index32 first_column = 0;
     std::vector<Index32> stair;
     std::vector<T> values;
+
+    void transfer(detail::Wire& wire) { wire(H, first_column, stair, values); }
   };
   struct Inherited {
     Index32 child = 0;
@@ -42,6 +45,10 @@ struct Repair {
   std::vector<Reflectors> reflectors;
   /// By pivot, from its diagonal on: the rows of R that only the spill could give.
   std::map<Index, std::vector<T>> extra_rows;
+
+  void transfer(detail::Wire& wire) {
+    wire(spill, inherited, stride, rows, rank, rows_for_parent, reflectors, extra_rows);
+  }
 };
 
 /// What the rank rule has decided in the fronts of one node of the task tree.
@@ -65,6 +72,7 @@ struct PivotRecord : detail::FollowsTasks {
     const auto found = repairs.find(front);
     return found != repairs.end() ? &found->second : nullptr;
   }
+  void transfer(detail::Wire& wire) { wire(first_pivot, pivots, sizes, projected, repairs); }
 };
 
 }  // namespace tessera::qr

@@ -11,6 +11,9 @@ namespace tessera::qr {
 /// A front cut into square tiles. The tile size is a multiple of the block size.
 /// Panel k eliminates the columns of tile column k, and leaves their rows of the triangle in tile row k.
 struct Tiling {
+  /// A tile column that has the whole width.
+  static constexpr Index32 all_columns = -1;
+
   Index32 tile = 0;
   Index32 rows = 0;
   Index32 cols = 0;
@@ -21,7 +24,7 @@ struct Tiling {
     return total - i * tile < tile ? total - i * tile : tile;
   }
   TESSERA_SHARED Index tile_rows(Index i) const { return extent(rows, i); }
-  TESSERA_SHARED Index tile_cols(Index j) const { return extent(width, j); }
+  TESSERA_SHARED Index tile_cols(Index j) const { return j == all_columns ? width : extent(width, j); }
   Index row_tiles() const { return divide_up(rows, tile); }
   Index col_tiles() const { return divide_up(width, tile); }
   Index reflectors() const { return rows < cols ? rows : cols; }

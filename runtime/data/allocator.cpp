@@ -1,5 +1,7 @@
 #include "data/allocator.hpp"
 
+#include "engine/scope_state.hpp"
+
 namespace tessera::detail {
 
 std::shared_ptr<std::byte> Allocator::allocate(std::size_t bytes) const {
@@ -9,9 +11,11 @@ std::shared_ptr<std::byte> Allocator::allocate(std::size_t bytes) const {
   const bool may_wait = !Workers::inside_task();
   while (may_wait) {
     data.collect_released();
+    const std::size_t left = pool.bytes_left();
     const std::size_t slack =
-        std::max(Runtime::slack_bytes_per_worker * workers, pool.bytes_in_use() / slack_divisor);
-    const bool is_near_limit = bytes + slacks_from_limit * slack > pool.bytes_left();
+        std::max({Runtime::slack_bytes_per_worker * workers, pool.bytes_in_use() / slack_divisor,
+                  std::min(ScopeState::current().slack_bytes, left / (2 * slacks_from_limit))});
+    const bool is_near_limit = bytes + slacks_from_limit * slack > left;
     if (!data.wait_for_released(is_near_limit ? 0 : slack + data.released_on_gpus())) break;
   }
   if (const std::shared_ptr<Recorder> guarding = observer.recorder()) return guarding->allocate(pool, bytes);

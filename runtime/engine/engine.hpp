@@ -34,6 +34,8 @@ class Engine {
   Transfers& transfers() { return transfers_; }
   /// Null if the calling thread works with no other rank.
   Exchange* exchange() const { return exchange_ && !OnThisRank::active() ? exchange_.get() : nullptr; }
+  /// The same even under OnThisRank, for a job of several ranks.
+  Exchange& ranks() const { return *exchange_; }
 
   /// The one way in for every task.
   void submit(std::unique_ptr<Task> task, const TaskOptions& options);

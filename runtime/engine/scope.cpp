@@ -57,7 +57,7 @@ bool ScopeState::answers_to(const ScopeState& scope) const {
 }
 
 bool ScopeState::is_stopped() const {
-  return stop.stop_requested() || (parent != nullptr && parent->is_stopped());
+  return stop.stop_requested() || (parent != nullptr && obeys_parents_stop && parent->is_stopped());
 }
 
 CallScope::CallScope(Runtime& runtime) : Scope(runtime), exceptions_before_(std::uncaught_exceptions()) {}

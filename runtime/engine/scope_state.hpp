@@ -25,6 +25,9 @@ struct ScopeState : std::enable_shared_from_this<ScopeState> {
 
   std::shared_ptr<ScopeState> parent;
   std::stop_token stop;
+  bool obeys_parents_stop = true;
+  /// See let_run_ahead.
+  std::size_t slack_bytes = 0;
   /// The memory pool's lock guards it.
   std::shared_ptr<Reservation> reservation;
   /// A thread's own are not counted.

@@ -21,7 +21,8 @@ Exchange::Exchange(Job& job, const Allocator& memory, Submitter& submitter)
       submitter_(submitter),
       rank_(job.rank()),
       ranks_(job.ranks()),
-      copies_(ranks_) {}
+      copies_(ranks_),
+      passed_(ranks_) {}
 
 Traffic Exchange::traffic() const {
   const std::lock_guard lock(mutex_);
@@ -245,17 +246,32 @@ Datum& Exchange::held_here(Datum& datum) {
 }
 
 void Exchange::move(Datum& datum, int from, int to, int priority) {
-  const std::size_t bytes = datum.home.bytes();
-  if (from == to || bytes == 0) return;
-  if (bytes > largest_message)
-    job_.fail(fmt::format("a tile of {} cannot be sent; use tiles under 2 GB", format_bytes(bytes)), 1);
+  if (from == to || datum.home.bytes() == 0) return;
   // With the history as the tag, ranks that have gone apart take no message for another.
   const auto tag = static_cast<std::int64_t>(job_.record(from * ranks_ + to) >> 1);
+  if (from == rank_ || to == rank_) post(held_here(datum), from, to, tag, priority);
+}
+
+void Exchange::pass(Datum& datum, int from, int to, int priority) {
+  if (datum.home.bytes() == 0 && datum.home.copier == nullptr) return;
+  const std::lock_guard lock(mutex_);
+  post(datum, from, to, passed_[from == rank_ ? to : from]++, priority);
+}
+
+void Exchange::pass(std::span<std::byte> bytes, int from, int to) {
+  to == every_rank ? job_.network().broadcast(bytes, from) : job_.network().pass(bytes, from, to);
+  const std::lock_guard lock(mutex_);
+  if (from == rank_) sent_ = {sent_.messages + 1, sent_.bytes + bytes.size()};
+}
+
+void Exchange::post(Datum& datum, int from, int to, std::int64_t tag, int priority) {
+  const std::size_t bytes = datum.home.bytes();
+  if (bytes > largest_message)
+    job_.fail(fmt::format("a tile of {} cannot be sent; use tiles under 2 GB", format_bytes(bytes)), 1);
   if (from == rank_) sent_ = {sent_.messages + 1, sent_.bytes + bytes};
-  if (from == rank_ || to == rank_)
-    submitter_.post(
-        job_.network(), held_here(datum),
-        {.peer = from == rank_ ? to : from, .tag = tag, .priority = priority, .sending = from == rank_});
+  submitter_.post(
+      job_.network(), datum,
+      {.peer = from == rank_ ? to : from, .tag = tag, .priority = priority, .sending = from == rank_});
 }
 
 }  // namespace tessera::detail

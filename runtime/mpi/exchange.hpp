@@ -42,6 +42,10 @@ class Exchange {
   void write_back(std::span<const DatumPointer> data);
   void write_back_all();
 
+  /// For the ends of a message that the others do not see; see messages.hpp. Bytes may go to every_rank.
+  void pass(Datum& datum, int from, int to, int priority);
+  void pass(std::span<std::byte> bytes, int from, int to);
+
  private:
   struct Use {
     Datum* datum;
@@ -67,6 +71,7 @@ class Exchange {
   /// This rank's copy, if it has one.
   static Datum& held_here(Datum& datum);
   void move(Datum& datum, int from, int to, int priority);
+  void post(Datum& datum, int from, int to, std::int64_t tag, int priority);
 
   Job& job_;
   const Allocator& memory_;
@@ -80,6 +85,8 @@ class Exchange {
   std::vector<Copies> copies_;
   /// By Sharing::number, those that have been used since a wait last wrote them back.
   std::map<std::uint64_t, Datum*> to_write_back_;
+  /// For each other rank, how many tiles pass has sent it or taken from it.
+  std::vector<std::int64_t> passed_;
   Traffic sent_;
 };
 

@@ -20,6 +20,7 @@ using Clock = std::chrono::steady_clock;
 
 /// A larger tile leaves only when its receiver has room for it. A smaller one may wait there in a buffer.
 constexpr std::size_t largest_eager_bytes = 256 << 10;
+constexpr int notes_tag = 0, values_tag = 1;
 
 /// StarPU-MPI polls without a pause while a message is pending, which would take half of a worker's core.
 /// This has it sleep for as long as the workers are busy and nothing moves.
@@ -100,6 +101,17 @@ void wait_politely(MPI_Request& request) {
     Clock::now() - start < 20ms ? std::this_thread::yield() : std::this_thread::sleep_for(200us);
 }
 
+/// MPI counts bytes in an int.
+void in_pieces(std::span<std::byte> bytes, const auto& begin) {
+  while (!bytes.empty()) {
+    const std::size_t count = std::min<std::size_t>(bytes.size(), 1 << 30);
+    MPI_Request request = MPI_REQUEST_NULL;
+    begin(bytes.data(), static_cast<int>(count), &request);
+    wait_politely(request);
+    bytes = bytes.subspan(count);
+  }
+}
+
 class MpiNetwork final : public Network {
  public:
   MpiNetwork(bool started_mpi, void (*leaving)()) : started_mpi_(started_mpi), leaving_(leaving) {
@@ -137,7 +149,10 @@ class MpiNetwork final : public Network {
   }
 
   void post(Message message) override {
-    if (!interface_) {
+    // StarPU-MPI packs an Object instead.
+    const auto& tile =
+        *static_cast<Buffer*>(starpu_data_get_interface_on_node(message.handle, STARPU_MAIN_RAM));
+    if (!interface_ && tile.copier == nullptr) {
       interface_ = starpu_data_get_interface_id(message.handle);
       starpu_mpi_interface_datatype_node_register(*interface_, make_datatype,
                                                   [](MPI_Datatype* type) { MPI_Type_free(type); });
@@ -150,14 +165,17 @@ class MpiNetwork final : public Network {
     queue(kept->handle, kept->peer, kept->tag, kept->priority, tiles_, finish, kept);
   }
 
+  void pass(std::span<std::byte> bytes, int from, int to) override {
+    in_pieces(bytes, [&](std::byte* start, int count, MPI_Request* request) {
+      from == rank_ ? MPI_Isend(start, count, MPI_BYTE, to, values_tag, others_, request)
+                    : MPI_Irecv(start, count, MPI_BYTE, from, values_tag, others_, request);
+    });
+  }
+
   void broadcast(std::span<std::byte> bytes, int root) override {
-    while (!bytes.empty()) {
-      const std::size_t count = std::min<std::size_t>(bytes.size(), 1 << 30);
-      MPI_Request request = MPI_REQUEST_NULL;
-      MPI_Ibcast(bytes.data(), static_cast<int>(count), MPI_BYTE, root, others_, &request);
-      wait_politely(request);
-      bytes = bytes.subspan(count);
-    }
+    in_pieces(bytes, [&](std::byte* start, int count, MPI_Request* request) {
+      MPI_Ibcast(start, count, MPI_BYTE, root, others_, request);
+    });
   }
 
   void all_gather(std::span<const std::byte> own, std::span<std::byte> all) override {
@@ -168,14 +186,14 @@ class MpiNetwork final : public Network {
   }
 
   void tell(int rank, std::string_view note) override {
-    MPI_Send(note.data(), static_cast<int>(note.size()), MPI_CHAR, rank, 0, others_);
+    MPI_Send(note.data(), static_cast<int>(note.size()), MPI_CHAR, rank, notes_tag, others_);
   }
 
   std::optional<std::string> listen() override {
     int found = 0, length = 0;
     MPI_Message message = MPI_MESSAGE_NULL;
     MPI_Status status;
-    MPI_Improbe(MPI_ANY_SOURCE, 0, others_, &found, &message, &status);
+    MPI_Improbe(MPI_ANY_SOURCE, notes_tag, others_, &found, &message, &status);
     if (found == 0) return std::nullopt;
     MPI_Get_count(&status, MPI_CHAR, &length);
     std::string note(length, '\0');

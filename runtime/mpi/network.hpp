@@ -33,7 +33,8 @@ class Network {
   /// Queues it behind the tasks that have been submitted with its tile.
   virtual void post(Message message) = 0;
 
-  /// Every rank calls these two. They leave the core to others while they wait.
+  /// These leave the core to others while they wait. Both ends call the first, and every rank the others.
+  virtual void pass(std::span<std::byte> bytes, int from, int to) = 0;
   virtual void broadcast(std::span<std::byte> bytes, int root) = 0;
   virtual void all_gather(std::span<const std::byte> own, std::span<std::byte> all) = 0;
 

@@ -2,6 +2,8 @@
 
 #include <cerrno>
 
+#include <tessera/detail/messages.hpp>
+
 #include "engine/observer.hpp"
 #include "gpu/device.hpp"
 #include "memory/memory_pool.hpp"
@@ -150,6 +152,34 @@ starpu_data_interface_ops make_interface() {
   return interface;
 }
 
+/// Returns its size in bytes.
+std::size_t transfer_object(starpu_data_handle_t handle, unsigned node, Wire::Mode mode, void* bytes) {
+  const Buffer& object = as_buffer(starpu_data_get_interface_on_node(handle, node));
+  Wire wire(mode, static_cast<std::byte*>(bytes));
+  object.copier->transfer(object.data, wire);
+  return wire.size();
+}
+
+/// With no place for the bytes, StarPU-MPI asks only how many there are.
+int pack_object(starpu_data_handle_t handle, unsigned node, void** bytes, starpu_ssize_t* count) {
+  *count = static_cast<starpu_ssize_t>(transfer_object(handle, node, Wire::Mode::measure, nullptr));
+  if (bytes == nullptr) return 0;
+  *bytes = reinterpret_cast<void*>(starpu_malloc_on_node_flags(node, *count, 0));
+  transfer_object(handle, node, Wire::Mode::write, *bytes);
+  return 0;
+}
+
+int peek_object(starpu_data_handle_t handle, unsigned node, void* bytes, std::size_t /*count*/) {
+  transfer_object(handle, node, Wire::Mode::read, bytes);
+  return 0;
+}
+
+int unpack_object(starpu_data_handle_t handle, unsigned node, void* bytes, std::size_t count) {
+  peek_object(handle, node, bytes, count);
+  starpu_free_on_node_flags(node, reinterpret_cast<std::uintptr_t>(bytes), count, 0);
+  return 0;
+}
+
 /// For an Object of which each node has a copy. Only CPU bodies take one, so all those nodes are host memory.
 starpu_data_interface_ops make_object_interface() {
   static starpu_data_copy_methods copy_methods{};
@@ -167,6 +197,9 @@ starpu_data_interface_ops make_object_interface() {
     as_buffer(buffer).copier->destroy(std::exchange(as_buffer(buffer).data, nullptr));
   };
   interface.copy_methods = &copy_methods;
+  interface.pack_data = pack_object;
+  interface.peek_data = peek_object;
+  interface.unpack_data = unpack_object;
   interface.dontcache = 1;
   return interface;
 }

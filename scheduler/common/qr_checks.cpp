@@ -106,6 +106,9 @@ void check_options(const QrOptions& options, const SparsePattern& A) {
   }
   if (options.absolute_tolerance && !options.tolerance)
     throw InputError("an absolute tolerance needs a value");
+  constexpr int most_ranks = 1 << 16;
+  if (const int ranks = options.ranks.value_or(1); ranks < 1 || ranks > most_ranks)
+    throw InputError(fmt::format("the number of ranks must be from 1 to {}, not {}", most_ranks, ranks));
   constexpr Index largest_tile = 1 << 16;
   if (const Index tile = options.tile_size.value_or(block_size);
       tile < block_size || tile > largest_tile || tile % block_size != 0) {

@@ -5,8 +5,10 @@
 #include <tessera/sparse_qr.hpp>
 
 #include "common/qr_checks.hpp"
-#include "sparse_qr/first_rank.hpp"
 #include "sparse_qr/problem.hpp"
+#include "sparse_qr/ranks/results.hpp"
+#include "sparse_qr/ranks/same_call.hpp"
+#include "sparse_qr/ranks/whole_rows.hpp"
 #include "sparse_qr/solve/objective.hpp"
 
 namespace tessera {
@@ -36,12 +38,21 @@ void require_memory_for_qr(const Runtime& runtime, Index rows, Index cols) {
   if (bytes > limit) throw MemoryError(fmt::format("factorizing a {} x {} matrix", rows, cols), bytes, limit);
 }
 
+void on_first_rank(Runtime& runtime, const std::function<void()>& job) {
+  qr::check_same_call(runtime, __func__, std::tie(), false);
+  runtime.ranks() == 1 ? job() : qr::Team(runtime).run(job);
+}
+
 template <Scalar T>
 LeastSquares<DenseMatrix<T>> least_squares(Runtime& runtime, SparseView<T> A,
                                            std::type_identity_t<MatrixView<const T>> B,
-                                           const QrOptions& options) {
+                                           const QrOptions& given) {
+  qr::WholeRows<T> whole(runtime, given.shares);
+  const QrOptions& options = whole.gather(given);
+  A = whole.gather(A);
+  B = whole.gather(B);
   qr::check_same_call(runtime, __func__, std::tie(A, B, options), qr::is_empty(A));
-  return qr::on_first_rank(runtime, [&] {
+  return qr::with_team(runtime, [&] {
     const qr::Caller caller{runtime, options.stop};
     qr::check_matrix(A, qr::Steps(caller, options));
     qr::check_right_hand_sides(B, A.rows);
@@ -55,9 +66,12 @@ LeastSquares<DenseMatrix<T>> least_squares(Runtime& runtime, SparseView<T> A,
 
 template <Scalar T>
 QrSummary plan_least_squares(Runtime& runtime, SparseView<T> A, Index right_hand_sides,
-                             const QrOptions& options) {
+                             const QrOptions& given) {
+  qr::WholeRows<T> whole(runtime, given.shares);
+  const QrOptions& options = whole.gather(given);
+  A = whole.gather(A);
   qr::check_same_call(runtime, __func__, std::tie(A, right_hand_sides, options), qr::is_empty(A));
-  return qr::on_first_rank(runtime, [&] {
+  return qr::with_team(runtime, [&] {
     const qr::Caller caller{runtime, options.stop};
     qr::check_matrix(A, qr::Steps(caller, options));
     qr::check_options(options, A);

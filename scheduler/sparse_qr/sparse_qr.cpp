@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <shared_mutex>
 
 #include <tessera/sparse_qr.hpp>
 
 #include "common/qr_checks.hpp"
 #include "common/views.hpp"
-#include "sparse_qr/constrained/constrained_problem.hpp"
-#include "sparse_qr/first_rank.hpp"
-#include "sparse_qr/problem.hpp"
+#include "sparse_qr/qr_state.hpp"
+#include "sparse_qr/ranks/results.hpp"
+#include "sparse_qr/ranks/same_call.hpp"
+#include "sparse_qr/ranks/whole_rows.hpp"
 
 namespace tessera {
 namespace {
@@ -72,182 +72,27 @@ DenseMatrix<T> between_conjugates(Operation op, MatrixView<const T> X, auto appl
   return Y;
 }
 
-/// Notes which factorizations the calling thread is inside a call of.
-class ActiveCall {
- public:
-  explicit ActiveCall(const void* state) { states.push_back(state); }
-  ActiveCall(const ActiveCall&) = delete;
-  ActiveCall& operator=(const ActiveCall&) = delete;
-  ~ActiveCall() { states.pop_back(); }
-
-  static bool is_on(const void* state) { return std::ranges::count(states, state) > 0; }
-
- private:
-  static inline thread_local std::vector<const void*> states;
-};
-
-void check_entry_count(double count, const qr::Caller& caller) {
-  if (count > max_dimension)
-    throw InputError(fmt::format("at most {} entries can be asked for at once", max_dimension));
-  caller.require_memory("the covariance", 100 * count, "ask for fewer entries at a time");
-}
-
 }  // namespace
-
-template <class T>
-struct detail::QrState {
-  using Values = typename qr::Problem<T>::Values;
-  using Damping = typename qr::Problem<T>::Damping;
-
-  QrState(Runtime& runtime, SparseView<T> given, std::optional<SparseView<T>> constraints,
-          const QrOptions& options)
-      : caller{runtime, options.stop}, A(given), unconstrained(caller, options) {
-    if (constraints) {
-      qr::check_constraints(*constraints, given);
-      C = SparseMatrix<T>(*constraints);
-      constrained.emplace(caller, options, C).factorize(A, options.objective);
-    } else {
-      unconstrained.factorize(A, options.objective, qr::stack(A.view(), options.objective));
-    }
-    count_factorizations();
-  }
-
-  const QrOptions& options() const { return unconstrained.options(); }
-  const Objective& objective() const { return constrained ? constrained->objective() : options().objective; }
-  const QrSummary& summary() { return constrained ? constrained->summary() : unconstrained.summary(); }
-  void count_factorizations() {
-    unconstrained.count_factorizations();
-    if (constrained) constrained->summary().factorizations = caller.effort.factorizations;
-  }
-
-  /// The Problem that has the null space; the one that has the covariance; and the one for what constraints
-  /// rule out.
-  qr::Problem<T>& for_rank() { return constrained ? constrained->penalised() : unconstrained; }
-  qr::Problem<T>& for_covariance() { return constrained ? constrained->limit() : unconstrained; }
-  qr::Problem<T>& for_factors() {
-    if (constrained)
-      throw InputError("with constraints there is no Q, R, condition number or solve with the adjoint");
-    return unconstrained;
-  }
-
-  DenseMatrix<T> solve(MatrixView<const T> B, MatrixView<const T> D) {
-    qr::check_right_hand_sides(B, A.rows());
-    const DenseMatrix<T> each =
-        qr::for_each_right_hand_side<T>("the constraints' right-hand side", D, C.rows(), B.cols());
-    return constrained ? constrained->solve(B, each) : unconstrained.solve(B);
-  }
-
-  /// Runs a call's body once no other call is in its way.
-  void run(bool is_solve, const std::function<void()>& body) {
-    if (ActiveCall::is_on(this))
-      throw Error("a progress callback cannot call the factorization that it reports on");
-    const ActiveCall active(this);
-    if (is_solve) {
-      const std::shared_lock lock(mutex);
-      if (unconstrained.shares_solves()) return body();
-    }
-    const std::lock_guard lock(mutex);
-    const auto count = [](QrState* changed) { changed->count_factorizations(); };
-    const std::unique_ptr<QrState, decltype(count)> afterwards(this, count);
-    body();
-  }
-
-  void refactorize(std::span<const T> values, const Objective& change) {
-    const Objective& old = this->objective();
-    if (change.damping && !old.damping)
-      throw InputError("the damping has to be declared, even as zero, when the matrix is first factorized");
-    Objective objective = {change.weights.empty() ? old.weights : change.weights,
-                           change.damping ? change.damping : old.damping,
-                           change.damping_scales.empty() ? old.damping_scales : change.damping_scales};
-    qr::check_objective(objective, A.view());
-    qr::StackedMatrix<T> stacked = qr::stack<T>({A.view(), values}, objective);
-    const bool is_new = values.data() != A.values().data();
-    if (is_new) std::ranges::copy(values, A.values().begin());
-    stacked.given = A.view();
-    caller.effort = {};
-    if (constrained) return constrained->factorize(A, std::move(objective));
-    unconstrained.factorize(A, std::move(objective), std::move(stacked),
-                            is_new ? Values::changed : Values::same);
-  }
-
-  /// The unknowns that have a covariance. The basic solution fixes every dependent column at zero, and
-  /// otherwise only those among the last columns are.
-  std::vector<bool> determined(Damping damping) {
-    if (options().solution == Solution::basic) return std::vector<bool>(A.cols(), true);
-    return for_covariance().basis(damping).null_space().estimable(options().last_columns);
-  }
-
-  std::vector<qr::Wide<T>> scaled_covariance(const qr::Selection& selection, Damping damping) {
-    std::vector<qr::Wide<T>> values = for_covariance().scaled_covariance(selection, damping);
-    if (!constrained) return values;
-    // A finite weight leaves them a trace of variance.
-    std::vector<bool> is_fixed(A.cols());
-    for (const Index j : constrained->fixed_unknowns()) is_fixed[j] = true;
-    for (std::size_t e = 0; e < values.size(); ++e) {
-      if (const auto [i, j] = selection.entries[e]; is_fixed[i] || is_fixed[j]) values[e] = 0;
-    }
-    return values;
-  }
-
-  std::vector<T> covariance(const qr::Selection& selection) {
-    const Damping damping = unconstrained.damping_of_covariance();
-    const std::vector<qr::Wide<T>> scaled = scaled_covariance(selection, damping);
-    const std::span<const Real<T>> scales = for_covariance().basis(damping).factors().scaling().scales;
-    const std::vector<bool> is_determined = determined(damping);
-    std::vector<T> values(scaled.size(), T(NAN) * T(NAN));
-    for (std::size_t e = 0; e < values.size(); ++e) {
-      if (const auto [i, j] = selection.entries[e]; is_determined[i] && is_determined[j])
-        values[e] = static_cast<T>(scaled[e] * double{scales[i]} * double{scales[j]});
-    }
-    return values;
-  }
-
-  std::vector<DenseMatrix<T>> covariance_blocks(std::span<const std::vector<Index>> blocks) {
-    double count = 0;
-    for (const std::vector<Index>& block : blocks) count += std::pow(block.size(), 2) / 2;
-    check_entry_count(count, caller);
-    qr::Selection selection;
-    for (const std::vector<Index>& block : blocks) {
-      for (std::size_t j = 0; j < block.size(); ++j) {
-        qr::check_column(block[j], A.cols());
-        selection.groups.items.push_back(static_cast<Index32>(block[j]));
-        for (std::size_t i = 0; i <= j; ++i) selection.entries.emplace_back(block[i], block[j]);
-      }
-      selection.groups.close_list();
-    }
-    const std::vector<T> values = covariance(selection);
-    std::vector<DenseMatrix<T>> results;
-    auto next = values.begin();
-    for (const std::vector<Index>& block : blocks) {
-      DenseMatrix<T>& Z = results.emplace_back(std::ssize(block), std::ssize(block));
-      for (Index j = 0; j < Z.cols(); ++j) {
-        for (Index i = 0; i <= j; ++i) Z(j, i) = conjugate(Z(i, j) = *next++);
-      }
-    }
-    return results;
-  }
-
-  qr::Steps steps() const { return {caller, options()}; }
-
-  qr::Caller caller;
-  SparseMatrix<T> A;
-  SparseMatrix<T> C;
-  /// It has no factors if there are constraints.
-  qr::Problem<T> unconstrained;
-  std::optional<qr::ConstrainedProblem<T>> constrained;
-  std::shared_mutex mutex;
-};
 
 template <Scalar T>
 struct SparseQR<T>::Ranks {
   Runtime& runtime;
-  bool gave_no_matrix;
+  qr::Team team{runtime};
+  bool gave_no_matrix = false;
   QrSummary summary{};
+  /// If each rank gives its own rows: which those are, and the matrix that it gave first.
+  std::optional<Partition> shares{};
+  SparseMatrix<T> own_rows{};
 
   void run(const std::function<void()>& body, const std::unique_ptr<State>& state) {
-    qr::run_on_first_rank(runtime, body);
+    team.run(body);
     if (state) summary = state->summary();
     qr::share(runtime, summary);
+  }
+
+  static qr::WholeRows<T> whole_rows(const std::unique_ptr<Ranks>& ranks) {
+    return ranks && !OnThisRank::active() ? qr::WholeRows<T>(ranks->runtime, ranks->shares)
+                                          : qr::WholeRows<T>();
   }
 };
 
@@ -275,7 +120,10 @@ void SparseQR<T>::run(const std::function<void()>& body, bool is_solve) {
 
 template <Scalar T>
 SparseQR<T>::SparseQR(Runtime& runtime, SparseView<T> A, std::optional<SparseView<T>> C,
-                      const QrOptions& options) {
+                      const QrOptions& given) {
+  qr::WholeRows<T> whole(runtime, given.shares);
+  const QrOptions& options = whole.gather(given);
+  const SparseView<T> own_rows = std::exchange(A, whole.gather(A));
   const auto factorize = [&] {
     qr::check_matrix(A, qr::Steps({runtime, options.stop}, options));
     qr::check_options(options, A);
@@ -285,7 +133,9 @@ SparseQR<T>::SparseQR(Runtime& runtime, SparseView<T> A, std::optional<SparseVie
     detail::in_own_scope(runtime, factorize);
     return;
   }
-  ranks_ = std::make_unique<Ranks>(Ranks{runtime, qr::is_empty(A)});
+  ranks_ = std::make_unique<Ranks>(
+      Ranks{.runtime = runtime, .gave_no_matrix = qr::is_empty(A), .shares = given.shares});
+  if (given.shares) ranks_->own_rows = SparseMatrix<T>(own_rows);
   qr::check_same_call(runtime, "SparseQR", std::tie(A, C, options), ranks_->gave_no_matrix);
   ranks_->run(factorize, state_);
 }
@@ -299,6 +149,8 @@ SparseQR<T>::~SparseQR() = default;
 
 template <Scalar T>
 DenseMatrix<T> SparseQR<T>::solve(MatrixView<const T> B, MatrixView<const T> D) {
+  qr::WholeRows<T> whole = Ranks::whole_rows(ranks_);
+  B = whole.gather(B);
   return call(
       __func__, std::tie(B, D), [&] { return state_->solve(B, D); }, true);
 }
@@ -320,6 +172,8 @@ std::vector<T> SparseQR<T>::solve(std::span<const T> b, std::span<const T> d) {
 
 template <Scalar T>
 DenseMatrix<T> SparseQR<T>::multipliers(MatrixView<const T> X, MatrixView<const T> B) {
+  qr::WholeRows<T> whole = Ranks::whole_rows(ranks_);
+  B = whole.gather(B);
   return call(__func__, std::tie(X, B), [&] {
     qr::check_right_hand_sides(B, state_->A.rows());
     qr::check_operand_of("the matrix", X, state_->A.cols());
@@ -334,6 +188,8 @@ std::vector<T> SparseQR<T>::multipliers(std::span<const T> x, std::span<const T>
 
 template <Scalar T>
 void SparseQR<T>::refactorize(std::span<const T> values, const Objective& change) {
+  if (Ranks::whole_rows(ranks_).is_by_rows())
+    return refactorize(SparseView<T>{ranks_->own_rows.view(), values}, change);
   return call(__func__, std::forward_as_tuple(as_column(values), change), [&] {
     qr::check_matrix<T>({state_->A.view(), values}, state_->steps());
     state_->refactorize(values, change);
@@ -341,7 +197,10 @@ void SparseQR<T>::refactorize(std::span<const T> values, const Objective& change
 }
 
 template <Scalar T>
-void SparseQR<T>::refactorize(SparseView<T> A, const Objective& change) {
+void SparseQR<T>::refactorize(SparseView<T> A, const Objective& given) {
+  qr::WholeRows<T> whole = Ranks::whole_rows(ranks_);
+  const Objective& change = whole.gather(given);
+  A = whole.gather(A);
   return call(__func__, std::tie(A, change), [&] {
     qr::check_matrix(A, state_->steps());
     state_->refactorize(values_on_pattern(A, state_->A.view()), change);
@@ -349,7 +208,9 @@ void SparseQR<T>::refactorize(SparseView<T> A, const Objective& change) {
 }
 
 template <Scalar T>
-void SparseQR<T>::reweight(const Objective& change) {
+void SparseQR<T>::reweight(const Objective& given) {
+  qr::WholeRows<T> whole = Ranks::whole_rows(ranks_);
+  const Objective& change = whole.gather(given);
   return call(__func__, std::tie(change), [&] { state_->refactorize(state_->A.values(), change); });
 }
 
@@ -365,7 +226,7 @@ const QrSummary& SparseQR<T>::summary() const {
 
 template <Scalar T>
 QrSummary SparseQR<T>::copy_of_summary() const {
-  if (!state_ || ActiveCall::is_on(state_.get())) return summary();
+  if (!state_ || qr::ActiveCall::is_on(state_.get())) return summary();
   const std::shared_lock lock(state_->mutex);
   return state_->constrained ? summary() : state_->unconstrained.copy_of_summary();
 }
@@ -397,7 +258,7 @@ Condition SparseQR<T>::condition() {
 template <Scalar T>
 std::vector<T> SparseQR<T>::covariance(std::span<const std::pair<Index, Index>> entries) {
   return call(__func__, std::tie(entries), [&] {
-    check_entry_count(static_cast<double>(entries.size()), state_->caller);
+    qr::check_entry_count(static_cast<double>(entries.size()), state_->caller);
     qr::Selection selection;
     for (const auto& [i, j] : entries) {
       for (const Index column : {i, j}) qr::check_column(column, state_->A.cols());
@@ -427,6 +288,8 @@ std::vector<DenseMatrix<T>> SparseQR<T>::covariance_blocks(Index size) {
 
 template <Scalar T>
 DenseMatrix<Real<T>> SparseQR<T>::standard_errors(MatrixView<const T> X, MatrixView<const T> B) {
+  qr::WholeRows<T> whole = Ranks::whole_rows(ranks_);
+  B = whole.gather(B);
   return call(__func__, std::tie(X, B), [&] {
     const SparseView<T> A = state_->A;
     const Objective& objective = state_->objective();

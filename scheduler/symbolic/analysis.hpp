@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tessera/qr_options.hpp>
+#include <tessera/ordering.hpp>
 #include <tessera/sparse.hpp>
 
 #include "fronts.hpp"

@@ -26,6 +26,20 @@ std::string factorization_in_words(const QrSummary& summary) {
       summary.dense_rows > 0 ? fmt::format(", dense rows split off: {}", summary.dense_rows) : "");
 }
 
+/// Their least and their most.
+void describe_shares(const QrSummary& summary, Report& report) {
+  if (summary.r_entries_by_rank.size() == 1) return;
+  const auto [fewest, most] = std::ranges::minmax(summary.r_entries_by_rank);
+  const auto [least_bytes, most_bytes] = std::ranges::minmax(summary.planned_bytes_by_rank);
+  const auto [shortest, longest] = std::ranges::minmax(summary.predicted_seconds_by_rank);
+  report.lines.emplace_back(
+      "ranks",
+      fmt::format("{}, each with {} to {} entries of R, and planned for {} to {} and {:.3g} to {:.3g} s",
+                  summary.r_entries_by_rank.size(), fewest, most,
+                  format_bytes(static_cast<double>(least_bytes)),
+                  format_bytes(static_cast<double>(most_bytes)), shortest, longest));
+}
+
 }  // namespace
 
 double peak_process_bytes() {
@@ -64,6 +78,7 @@ void describe_plan(const QrSummary& summary, const Runtime& runtime, double byte
             analyse + factorize + solve, analyse, factorize, solve)},
        {"costs", calibrated ? "this machine's profile"
                             : "built-in estimates; 'tessera calibrate' measures this machine"}});
+  describe_shares(summary, report);
 }
 
 void describe(const QrSummary& summary, double residual_norm, std::optional<double> backward_error,
@@ -95,6 +110,16 @@ void describe(const QrSummary& summary, double residual_norm, std::optional<doub
                        {"peak memory", format_bytes(peak) + " for the whole process"},
                        {"time", fmt::format("{:.3g} s (analyse {:.3g}, factorize {:.3g}, solve {:.3g})",
                                             analyse + factorize + solve, analyse, factorize, solve)}});
+  describe_shares(summary, report);
+}
+
+void describe_ranks(Runtime& runtime, Report& report) {
+  const auto peaks = runtime.gather(static_cast<std::uint64_t>(peak_process_bytes()));
+  report.json["peak_memory_bytes_by_rank"] = peaks;
+  for (auto& [label, text] : report.lines) {
+    if (label == "peak memory" && peaks.size() > 1)
+      text = format_bytes(static_cast<double>(std::ranges::max(peaks))) + " for the largest process";
+  }
 }
 
 void describe_columns(const char* key, const char* label, std::vector<Index> columns, Report& report) {

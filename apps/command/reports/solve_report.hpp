@@ -14,6 +14,8 @@ double peak_process_bytes();
 void describe_plan(const QrSummary& summary, const Runtime& runtime, double bytes_before, Report& report);
 void describe(const QrSummary& summary, double residual_norm, std::optional<double> backward_error,
               Report& report);
+/// Every rank calls it, after the solve.
+void describe_ranks(Runtime& runtime, Report& report);
 /// Under that key and label, counting from 1 as matrix files do.
 void describe_columns(const char* key, const char* label, std::vector<Index> columns, Report& report);
 

@@ -150,6 +150,7 @@ Report solve(const SolveArguments& arguments, Runtime& runtime, MatrixFile& matr
                  {"right_hand_sides", B.cols()},
                  {"type", type},
                  {"threads", runtime.machine().threads},
+                 {"ranks", runtime.machine().ranks},
                  {"gpus", runtime.machine().gpus},
                  {"policy", runtime.machine().policy}};
   report.lines = {{"matrix", fmt::format("{} x {}, {} entries, {}", A.rows(), A.cols(), A.entries(), type)}};
@@ -229,13 +230,13 @@ std::string check_outputs(const SolveArguments& arguments, const Runtime& runtim
   return piped;
 }
 
-void run_solve(const SolveArguments& arguments) {
-  Runtime runtime(arguments.runtime);
+/// Sets `piped` to the result that goes to standard output, if any does.
+Report read_and_solve(const SolveArguments& arguments, Runtime& runtime, std::string& piped) {
   if (arguments.device == "cuda" && runtime.machine().gpus == 0) {
     throw InputError(fmt::format("--device cuda: there is no GPU{}",
                                  runtime.machine().built_with_cuda ? "" : ", as this build has no CUDA"));
   }
-  const std::string piped = check_outputs(arguments, runtime);
+  piped = check_outputs(arguments, runtime);
   warn_about_profile(runtime, arguments.runtime);
   Progress progress;
   progress.show("read");
@@ -254,10 +255,18 @@ void run_solve(const SolveArguments& arguments) {
 
   ConstraintFiles constraints(arguments.constraints, matrix, limit.memory_limit);
 
-  in_scalar_type(
+  return in_scalar_type(
       matrix.is_complex() || (b && b->is_complex()) || constraints.is_complex(), arguments.precision,
-      [&]<class T>(T /*zero*/) { return solve<T>(arguments, runtime, matrix, b, constraints, progress); })
-      .print(arguments.json, piped);
+      [&]<class T>(T /*zero*/) { return solve<T>(arguments, runtime, matrix, b, constraints, progress); });
+}
+
+void run_solve(const SolveArguments& arguments) {
+  Runtime runtime(arguments.runtime);
+  Report report;
+  std::string piped;
+  on_first_rank(runtime, [&] { report = read_and_solve(arguments, runtime, piped); });
+  if (!arguments.dry_run) describe_ranks(runtime, report);
+  report.print(arguments.json, piped);
 }
 
 void add_objective_options(CLI::App& solve, SolveArguments& arguments) {
@@ -324,6 +333,8 @@ void add_solve(CLI::App& app) {
   solve.add_flag("--no-split", arguments->no_split, "Keep dense rows in R");
   solve.add_option("--planned-threads", arguments->runtime.planned_threads,
                    "Cut the work as for this many CPU workers, so that a trace foretells a larger machine");
+  solve.add_option("--ranks", arguments->qr.ranks,
+                   "Spread the factors over this many of mpirun's ranks; a dry run needs none started");
   solve.add_option("--device", arguments->device, "Send every task that can run there to this back end")
       ->check(CLI::IsMember({"cpu", "cuda"}));
   add_objective_options(solve, *arguments);

@@ -142,7 +142,10 @@ _FLAGS = {
     "built_with_cuda", "calibrated", "converged", "rank_is_doubtful", "row_sizes_hide_rank", "transposed"
 }
 _REALS = ("cost", "fill", "flops", "norm", "optimality", "seconds", "tolerance")
-_LISTS = {"active": np.int64, "dependent_columns": np.int64, "gradient": np.float64}
+_LISTS = {
+    **dict.fromkeys(("active", "dependent_columns", "planned_bytes_by_rank", "r_entries_by_rank"), "int64"),
+    **dict.fromkeys(("gradient", "predicted_seconds_by_rank"), "float64"),
+}
 
 
 def from_values(values: "Handle | ctypes.c_void_p") -> dict[str, Any]:

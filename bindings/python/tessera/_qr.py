@@ -177,7 +177,7 @@ class SparseQR:
     """The factors of a sparse matrix of any shape and rank, kept for many solves and for refactorizing.
 
     The options are ordering, solution, weights, damping, damping_scales, tolerance, absolute_tolerance,
-    last_columns, keep_q, dense_row_length, expected_factorizations, tile_size, batches, device,
+    last_columns, keep_q, dense_row_length, expected_factorizations, tile_size, batches, device, ranks,
     damped_covariance and progress; docs/sparse-qr.md describes them.
     With constraints=(c, d), or only c, every solution has c @ x = d.
     Threads may share one, and their solves run side by side.

@@ -173,12 +173,20 @@ namespace detail {
 struct FollowsTasks {};
 
 template <class T>
+concept CrossesRanks = requires(T value, Wire& wire) {
+  value.transfer(wire);
+};
+
+template <class T>
 const Copier* copier_of() {
   if constexpr (std::derived_from<T, FollowsTasks>) {
     static constexpr Copier copier{
         []() -> void* { return new T(); },
         [](void* target, const void* source) { *static_cast<T*>(target) = *static_cast<const T*>(source); },
-        [](void* value) { delete static_cast<T*>(value); }};
+        [](void* value) { delete static_cast<T*>(value); },
+        []([[maybe_unused]] void* value, [[maybe_unused]] Wire& wire) {
+          if constexpr (CrossesRanks<T>) static_cast<T*>(value)->transfer(wire);
+        }};
     return &copier;
   }
   return nullptr;

@@ -33,9 +33,9 @@ struct TESSERA_EXPORT Launch {
   static Launch of_process();
 };
 
-/// What one process has moved of tiles since its runtime started.
+/// What one process has moved since its runtime started.
 struct Traffic {
-  /// Sent to other ranks.
+  /// Sent to other ranks, but for what Runtime::broadcast sends.
   Index messages = 0;
   std::size_t bytes = 0;
   /// Copied between the host and its GPUs.

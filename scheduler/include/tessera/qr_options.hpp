@@ -8,26 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include <tessera/types.hpp>
+#include <tessera/ordering.hpp>
+#include <tessera/partition.hpp>
 
 namespace tessera {
-
-/// The order in which columns are eliminated. It decides the fill of R and the work.
-enum class Ordering {
-  /// The best of those that are likely to repay their time.
-  automatic,
-  /// Approximate minimum degree on the graph of AᵀA, scored by the fill that each step adds.
-  amd,
-  colamd,
-  /// Nested dissection with METIS's separators.
-  metis,
-  /// The columns as they come.
-  natural,
-  /// Nested dissection with the best separators that repay their time.
-  dissection,
-};
-
-TESSERA_EXPORT std::string_view name_of(Ordering ordering);
 
 /// Which solution to give when there are many.
 enum class Solution {
@@ -88,6 +72,13 @@ struct QrOptions {
   std::optional<Device> device{};
   /// Covariances, leverages and the normal equations have Aᴴ W A + λ² D² in place of Aᴴ W A.
   bool damped_covariance = false;
+
+  /// The factors lie on this many of the job's ranks. By default the cost laws and the memory decide. A plan
+  /// may be for more ranks than there are.
+  std::optional<int> ranks{};
+  /// A tile of rows for each rank, which then gives only those: of A, in a matrix of the whole size; and of B
+  /// and the weights, alone or among all the rows.
+  std::optional<Partition> shares{};
 };
 
 struct QrSummary {
@@ -127,7 +118,8 @@ struct QrSummary {
   Index r_entries = 0;
   /// Real floating-point operations of the factorization.
   double flops = 0;
-  /// What the plan expects factors, fronts and its own arrays to take at their peak.
+  /// What the plan expects factors, fronts and its own arrays to take at their peak, on the rank where
+  /// that is most.
   std::size_t planned_bytes = 0;
   /// The same if one front is factorized at a time. Under a lower limit the factorization is refused.
   std::size_t least_bytes = 0;
@@ -141,6 +133,12 @@ struct QrSummary {
   /// What the cost laws expect of the factorization, and of a solve with R for one right-hand side, at full
   /// rank.
   Seconds predicted_seconds{};
+
+  /// For each rank that has a part in the plan: its share of r_entries, its planned bytes, and how long the
+  /// laws expect it to work on the factorization.
+  std::vector<std::size_t> r_entries_by_rank{};
+  std::vector<std::size_t> planned_bytes_by_rank{};
+  std::vector<double> predicted_seconds_by_rank{};
 
   /// These call visit(name, field) for each field that the analysis decides, and for every field.
   static void for_each_planned_field(auto& summary, auto visit) {
@@ -158,6 +156,9 @@ struct QrSummary {
     visit("planned_bytes", summary.planned_bytes);
     visit("least_bytes", summary.least_bytes);
     visit("predicted_seconds", summary.predicted_seconds);
+    visit("r_entries_by_rank", summary.r_entries_by_rank);
+    visit("planned_bytes_by_rank", summary.planned_bytes_by_rank);
+    visit("predicted_seconds_by_rank", summary.predicted_seconds_by_rank);
   }
   static void for_each_field(auto& summary, auto visit) {
     for_each_planned_field(summary, visit);

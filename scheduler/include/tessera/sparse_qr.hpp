@@ -14,8 +14,8 @@
 
 // Everything here throws InputError for a size mismatch, a NaN, an infinity or a bad option, and
 // MemoryError before it starts on a factorization that cannot fit. Calls return when their work is done.
-// Among several ranks the first does all of it, and all get the results. The others give the same
-// matrices, values and options, or empty matrices.
+// Several ranks share the factors, and all get the results. They give the same matrices, values and
+// options; or all but the first give empty matrices; or each gives its rows, by QrOptions::shares.
 
 namespace tessera {
 
@@ -54,6 +54,11 @@ TESSERA_EXPORT Accuracy measure_accuracy(SparseView<T> A, MatrixView<const T> X,
 
 /// Throws MemoryError if no matrix of this size can be factorized, however few its entries.
 TESSERA_EXPORT void require_memory_for_qr(const Runtime& runtime, Index rows, Index cols);
+
+/// Every rank calls it, and the first runs the job under OnThisRank. The others take their part in any sparse
+/// QR that the job does on that thread, so a program for one process needs no other change. Its factors
+/// cannot be used after it. If it throws, all ranks do.
+TESSERA_EXPORT void on_first_rank(Runtime& runtime, const std::function<void()>& job);
 
 namespace detail {
 template <class T>

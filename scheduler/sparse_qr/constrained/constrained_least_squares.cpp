@@ -4,7 +4,9 @@
 #include "common/views.hpp"
 #include "sparse_qr/constrained/bounded_problem.hpp"
 #include "sparse_qr/constrained/constrained_problem.hpp"
-#include "sparse_qr/first_rank.hpp"
+#include "sparse_qr/ranks/results.hpp"
+#include "sparse_qr/ranks/same_call.hpp"
+#include "sparse_qr/ranks/whole_rows.hpp"
 
 namespace tessera {
 namespace {
@@ -96,10 +98,14 @@ template <Scalar T>
 ConstrainedLeastSquares<T> constrained_least_squares(Runtime& runtime, SparseView<T> A,
                                                      std::type_identity_t<StridedView<const T>> B,
                                                      const std::type_identity_t<Constraints<T>>& constraints,
-                                                     const QrOptions& options) {
+                                                     const QrOptions& given) {
+  qr::WholeRows<T> whole(runtime, given.shares);
+  const QrOptions& options = whole.gather(given);
+  A = whole.gather(A);
+  B = whole.gather(B);
   qr::check_same_call(runtime, __func__, std::forward_as_tuple(A, std::tie(B, constraints), options),
                       qr::is_empty(A));
-  return qr::on_first_rank(runtime, [&] {
+  return qr::with_team(runtime, [&] {
     const qr::Caller caller{runtime, options.stop};
     qr::check_matrix(A, qr::Steps(caller, options));
     qr::check_right_hand_sides(B, A.rows);

@@ -1,14 +1,15 @@
 #include "sparse_qr/factorize/factorization.hpp"
 
+#include <fmt/core.h>
 #include <malloc.h>
 
 #include <algorithm>
 
 #include "common/qr_checks.hpp"
 #include "common/stopwatch.hpp"
-#include "sparse_qr/factorize/factorization_graph.hpp"
-#include "sparse_qr/factorize/traversal_graph.hpp"
+#include "sparse_qr/factorize/host_triangles.hpp"
 #include "sparse_qr/plan/node_order.hpp"
+#include "sparse_qr/ranks/team.hpp"
 
 namespace tessera::qr {
 namespace {
@@ -47,9 +48,18 @@ void Factorization<T>::make_plan(Index appended, bool keep_q) {
   const bool cpu_only = kept_.needs_reference_tiling ||
                         (options_.device == Device::cpu && options_.batches != true) ||
                         (!std::same_as<Real<T>, double> && !forces_gpus && options_.batches != true);
-  const PlanRequest request{
-      analysis_, caller_.runtime.profile(), typeid(T),        static_cast<Index32>(appended), keep_q, tunes,
-      cpu_only,  options_.tile_size,        options_.batches, forces_gpus && !cpu_only};
+  const PlanRequest request{analysis_,
+                            caller_.runtime.profile(),
+                            typeid(T),
+                            static_cast<Index32>(appended),
+                            keep_q,
+                            tunes,
+                            cpu_only,
+                            options_.tile_size,
+                            options_.batches,
+                            forces_gpus && !cpu_only,
+                            options_.ranks.value_or(Team::size()),
+                            options_.ranks || kept_.needs_all_ranks};
   factors_.plan = kept_.plan && kept_.plan->request() == request
                       ? kept_.plan
                       : Plan::make<T>(caller_.runtime, steps(), request);
@@ -57,6 +67,27 @@ void Factorization<T>::make_plan(Index appended, bool keep_q) {
   const double first_analysis = summary_.predicted_seconds.analyse;
   factors_.plan->describe(summary_);
   if (analysis_ != kept_.analysis) summary_.predicted_seconds.analyse = first_analysis;
+}
+
+template <class T>
+void Factorization<T>::count_bytes(const SparsePattern& A) {
+  const double nonpivotal_bytes =
+      3.0 * sizeof(Index32) * static_cast<double>(fronts().nonpivotal_columns.size());
+  own_bytes_ = bookkeeping_bytes<T>(A) + nonpivotal_bytes;
+  // The other ranks have the tree, and only their own rows.
+  const double of_others = symbolic::analysis_bytes(A.rows, A.cols, A.entries() / factors_.plan->ranks()) / 2;
+  summary_.planned_bytes_by_rank = least_bytes_by_rank_ = {};
+  for (const RankLoad& load : factors_.plan->schedule().ranks) {
+    const double beside =
+        least_bytes_by_rank_.empty() ? own_bytes_ + other_bytes_ : of_others + nonpivotal_bytes;
+    const auto bytes_with = [&](double entries) {
+      return static_cast<std::size_t>(std::min(beside + sizeof(T) * entries, 1e19));
+    };
+    summary_.planned_bytes_by_rank.push_back(bytes_with(load.peak_entries));
+    least_bytes_by_rank_.push_back(bytes_with(load.least_entries));
+  }
+  summary_.planned_bytes = std::ranges::max(summary_.planned_bytes_by_rank);
+  summary_.least_bytes = std::ranges::max(least_bytes_by_rank_);
 }
 
 template <class T>
@@ -114,16 +145,13 @@ void Factorization<T>::plan(SparseView<T> A, Index appended, bool keep_q, const 
   analysis_ = has_choice ? std::make_shared<Analysis>(analyse_choice(A, is_pivot, choice)) : kept_.analysis;
   const Fronts& fronts = analysis_->fronts;
   make_plan(appended, keep_q);
-  const Schedule& schedule = factors_.plan->schedule();
-
-  const double nonpivotal_bytes =
-      3.0 * sizeof(Index32) * static_cast<double>(fronts.nonpivotal_columns.size());
-  own_bytes_ = bookkeeping_bytes<T>(A) + nonpivotal_bytes;
-  const auto bytes_with = [&](double entries) {
-    return static_cast<std::size_t>(std::min(own_bytes_ + other_bytes_ + sizeof(T) * entries, 1e19));
-  };
-  summary_.planned_bytes = bytes_with(schedule.peak_entries);
-  summary_.least_bytes = bytes_with(schedule.least_entries);
+  count_bytes(A);
+  if (!options_.ranks && factors_.plan->ranks() < Team::size() &&
+      least_bytes_by_rank_[0] > caller_.runtime.memory_left()) {
+    kept_.needs_all_ranks = true;
+    make_plan(appended, keep_q);
+    count_bytes(A);
+  }
   summary_.ordering = analysis_->ordering;
   summary_.tolerance = scaling_->tolerance;
   summary_.singletons = fronts.singletons;
@@ -133,7 +161,8 @@ void Factorization<T>::plan(SparseView<T> A, Index appended, bool keep_q, const 
   if (!analyses) return;
   // The heap would hold on to the ordering's working space, a fifth of the peak, and fronts do not come from
   // it.
-  if (constexpr double worth_the_call = 32e6; sizeof(T) * schedule.peak_entries > worth_the_call)
+  if (constexpr double worth_the_call = 32e6;
+      sizeof(T) * factors_.plan->schedule().ranks[0].peak_entries > worth_the_call)
     malloc_trim(0);
   caller_.effort.analysis_seconds += watch.lap();
 }
@@ -155,14 +184,27 @@ void Factorization<T>::factorize(SparseView<T> A, MatrixView<const T> B, bool ke
 }
 
 template <class T>
-void Factorization<T>::run_plan(SparseView<T> A, MatrixView<const T> B) {
+bool Factorization<T>::require_memory() const {
+  constexpr const char* job = "the factorization";
+  const std::vector<std::size_t>& planned = summary_.planned_bytes_by_rank;
+  const bool has_room = planned[0] <= caller_.runtime.memory_left() && !Team::find_shortage(job, planned);
   const bool has_choice = options_.ordering == Ordering::amd || options_.ordering == Ordering::colamd ||
                           options_.ordering == Ordering::natural;
-  const Schedule& schedule = factors_.plan->schedule();
-  const bool has_room = summary_.planned_bytes <= caller_.runtime.memory_left();
-  caller_.require_memory("the factorization",
-                         static_cast<double>(has_room ? summary_.planned_bytes : summary_.least_bytes),
+  caller_.require_memory(job, static_cast<double>(has_room ? planned[0] : least_bytes_by_rank_[0]),
                          has_choice ? "try the metis ordering" : "");
+  if (!has_room) Team::require_memory(job, least_bytes_by_rank_);
+  return has_room;
+}
+
+template <class T>
+void Factorization<T>::run_plan(SparseView<T> A, MatrixView<const T> B) {
+  if (factors_.plan->ranks() > Team::size()) {
+    throw InputError(
+        fmt::format("the factors cannot lie on {} ranks, as the call has {}; start more with mpirun",
+                    factors_.plan->ranks(), Team::size()));
+  }
+  const Schedule& schedule = factors_.plan->schedule();
+  const bool has_room = require_memory();
   const auto aside = caller_.runtime.set_aside(static_cast<std::size_t>(own_bytes_ + other_bytes_));
   const Phase phase("factorize");
   report("factorize", 0);
@@ -172,14 +214,12 @@ void Factorization<T>::run_plan(SparseView<T> A, MatrixView<const T> B) {
   for (std::size_t entry = 0; entry < singleton_values_.size(); ++entry) {
     singleton_values_[entry] = A.values[fronts.entry_sources[entry]];
   }
-  factorize_fronts<T>(caller_,
-                      {fronts.row_starts, fronts.entry_columns, fronts.entry_sources, A.values, B,
-                       scaling_->scales, scaling_->thresholds},
-                      factors_, has_room ? schedule.submission_order : postorder_of(schedule),
-                      [&](double fraction) { report("factorize", fraction); });
-  factors_.tables = {
-      caller_.runtime,
-      {factors_.reflectors, factors_.first_reflector, scaling_->scales, scaling_->inverse_scales}};
+  SharedFactors<T>::factorize(caller_,
+                              {fronts.row_starts, fronts.entry_columns, fronts.entry_sources, A.values, B,
+                               scaling_->scales, scaling_->thresholds},
+                              scaling_->inverse_scales, factors_,
+                              has_room ? schedule.submission_order : postorder_of(schedule),
+                              [&](double fraction) { report("factorize", fraction); });
   read_records(B);
 }
 
@@ -243,23 +283,6 @@ bool Factorization<T>::has_pivot_near_threshold() const {
 }
 
 template <class T>
-void Factorization<T>::fetch_r() const {
-  for (const NodeFactors<T>& node : factors_.nodes) {
-    for (const Vector<T>& band : node.r) caller_.runtime.wait(band);
-  }
-}
-
-template <class T>
-void Factorization<T>::select_triangle(Index32 front, FrontTriangle<T>& triangle) const {
-  const NodeFactors<T>& node = factors_.nodes[factors_.plan->node_of(front)];
-  struct HostBands {
-    std::span<const Vector<T>> bands;
-    std::span<const T> operator[](Index k) const { return bands[k].values(); }
-  };
-  triangle.select(factors_.plan->schedule().fronts[front], front, *node.record, HostBands{node.r});
-}
-
-template <class T>
 template <class Visit>
 void Factorization<T>::for_each_singleton(bool forward, Visit visit) const {
   const Fronts& fronts = analysis_->fronts;
@@ -283,7 +306,7 @@ DenseMatrix<T> Factorization<T>::project_singleton_rows(MatrixView<const T> B) c
 template <class T>
 DenseMatrix<T> Factorization<T>::adjoint_q(MatrixView<const T> B) {
   DenseMatrix<T> C = project_singleton_rows(B);
-  traverse_fronts<T>(caller_, factors_, {Traversal::adjoint_q}, B, C);
+  SharedFactors<T>::traverse(caller_, factors_, {Traversal::adjoint_q}, B, C);
   return C;
 }
 
@@ -293,7 +316,7 @@ DenseMatrix<T> Factorization<T>::q(MatrixView<const T> C) {
   for_each_singleton(true, [&](Index row, Index pivot, auto /*columns*/, const T* /*values*/) {
     for (Index k = 0; k < C.cols(); ++k) X(row, k) = C(pivot, k);
   });
-  traverse_fronts<T>(caller_, factors_, {Traversal::q}, C, X);
+  SharedFactors<T>::traverse(caller_, factors_, {Traversal::q}, C, X);
   return X;
 }
 
@@ -304,7 +327,7 @@ void Factorization<T>::solve(MatrixView<T> X, Units units) {
 
 template <class T>
 void Factorization<T>::solve(MatrixView<T> X, TraversalRequest request) {
-  traverse_fronts<T>(caller_, factors_, request, X, X);
+  SharedFactors<T>::traverse(caller_, factors_, request, X, X);
   const auto scale = [&](Index j) { return request.scales ? Real<T>(1) : scaling_->scales[j]; };
   for (Index k = 0; k < X.cols(); ++k) {
     for_each_singleton(false,
@@ -339,7 +362,7 @@ void Factorization<T>::adjoint_solve(MatrixView<T> X, TraversalRequest request) 
                            X(columns[e], k) -= conjugate(values[e] * scale(columns[e])) * y;
                        });
   }
-  traverse_fronts<T>(caller_, factors_, request, X, X);
+  SharedFactors<T>::traverse(caller_, factors_, request, X, X);
 }
 
 template <class T>
@@ -375,10 +398,9 @@ SparseMatrix<T> Factorization<T>::r() const {
                      [&](Index /*row*/, Index pivot, std::span<const Index32> columns, const T* values) {
                        for (const Index32 column : columns) add(pivot, column, *values++);
                      });
-  fetch_r();
-  FrontTriangle<T> R;
+  HostTriangles<T> triangles(caller_, factors_);
   for (Index32 f = 0; const Front& front : fronts.fronts) {
-    select_triangle(f++, R);
+    const FrontTriangle<T>& R = triangles.of(f++);
     for (Index i = 0; i < front.pivots; ++i) {
       const Index32 pivot = fronts.column_of(front, i);
       for (Index j = i; j < front.cols && !is_dead(pivot); ++j) {

@@ -6,7 +6,6 @@
 #include <tessera/runtime.hpp>
 
 #include "common/scaling.hpp"
-#include "qr/cpu/front_triangle.hpp"
 #include "sparse_qr/factorize/factors.hpp"
 #include "sparse_qr/steps.hpp"
 
@@ -20,6 +19,8 @@ struct KeptAnalysis {
   /// Tiles and devices decide the rounding, which decides the fate of a column near its threshold. Once one
   /// has come near, only the tiles and the CPUs of a reproducible run are used.
   bool needs_reference_tiling = false;
+  /// A plan for fewer ranks would not fit.
+  bool needs_all_ranks = false;
   /// Until the first analysis takes them. They may be missing.
   Array<Index32> row_lengths{};
   symbolic::Interval constraint_rows{};
@@ -96,15 +97,15 @@ class Factorization {
   Steps steps() const { return {caller_, options_}; }
   const Scaling<T>& scaling() const { return scaling_.value(); }
   const Factors<T>& factors() const { return factors_; }
-  /// Brings R to the host, where select_triangle can then read it.
-  void fetch_r() const;
-  void select_triangle(Index32 front, FrontTriangle<T>& triangle) const;
   /// Its plan and its rank.
   const QrSummary& summary() const { return summary_; }
   void report(std::string_view phase, double fraction) const;
 
  private:
   void make_plan(Index appended, bool keep_q);
+  void count_bytes(const SparsePattern& A);
+  /// Returns whether there is room for the order that keeps the workers busy.
+  bool require_memory() const;
   void solve(MatrixView<T> X, TraversalRequest request);
   void adjoint_solve(MatrixView<T> X, TraversalRequest request);
   void read_records(MatrixView<const T> B);
@@ -128,6 +129,7 @@ class Factorization {
   double other_bytes_ = 0;
   /// What the plan needs that does not come from the runtime.
   double own_bytes_ = 0;
+  std::vector<std::size_t> least_bytes_by_rank_;
   Index rows_ = 0;
   std::optional<Scaling<T>> scaling_;
   std::shared_ptr<const Analysis> analysis_;

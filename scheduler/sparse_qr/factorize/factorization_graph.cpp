@@ -1,30 +1,14 @@
 #include "sparse_qr/factorize/factorization_graph.hpp"
 
 #include "qr/cpu/assembly.hpp"
+#include "sparse_qr/factorize/contributions.hpp"
 #include "sparse_qr/factorize/front_tiles.hpp"
+#include "sparse_qr/plan/prediction.hpp"
 
 namespace tessera::qr {
 namespace {
 
-/// Rows of a front's contribution block, for a tiled parent to assemble.
-struct ContributionRows {
-  Index32 front = 0;
-  Band band;
-  /// The block of its node that holds them, and where.
-  std::size_t block = 0;
-  Index offset = 0;
-  Tile<const Index32> rows_in_parent{};
-  Tile<const Index32> columns_in_parent{};
-};
-
-/// The contribution blocks of a node, until its parent has taken them.
-template <class T>
-struct Contribution {
-  /// A subtree or a batch has one block. A tiled front has one for each row of tiles.
-  std::vector<Vector<T>> blocks;
-  std::vector<ContributionRows> bands;
-};
-
+/// It goes through the nodes whose group has this rank, and submits that rank's tasks and messages.
 template <class T>
 class FactorizationGraph {
  public:
@@ -41,7 +25,7 @@ class FactorizationGraph {
         input_(runtime_, input),
         contributions_(schedule_.nodes.size()) {
     for (const TaskNode& node : schedule_.nodes) {
-      total_cost_ += node.cost.work;
+      if (node.group.has(rank_)) total_cost_ += node.cost.work;
       longest_path_ = std::max(longest_path_, node.span_above + node.span);
     }
   }
@@ -52,7 +36,13 @@ class FactorizationGraph {
       factors_.nodes.push_back({Object<PivotRecord<T>>(runtime_)});
     for (const Index32 s : order) {
       const TaskNode& node = schedule_.nodes[s];
-      *factors_.nodes[s].record = {node.first_pivot, node.pivots, plan_.request().appended};
+      if (schedule_.nodes[node.parent != none ? node.parent : s].group.has(rank_))
+        contributions_[s] = {plan_, node};
+      if (!node.group.has(rank_)) continue;
+      if (node.ranks().has(rank_))
+        *factors_.nodes[s].record = {node.first_pivot, node.pivots, plan_.request().appended};
+      detail::let_run_ahead(static_cast<std::size_t>(sizeof(T) * entries_in_transit(node)));
+      if (node.group.count > 1) receive_from_children(s);
       node.tiled() ? submit_tiled_front(s) : submit_subtree(s);
     }
     progress_(1);
@@ -63,6 +53,7 @@ class FactorizationGraph {
     // The root ends last, so the submitter sleeps only once.
     for (auto node = factors_.nodes.rbegin(); node != factors_.nodes.rend(); ++node) {
       finish(node->record, Fetch::yes);
+      factors_.has_repairs = factors_.has_repairs || !node->record->repairs.empty();
       for (const Vector<T>& band : node->r) finish(band, Fetch::no);
       for (const Vector<T>& part : node->reflectors) finish(part, Fetch::no);
       finish(node->projected, Fetch::no);
@@ -83,7 +74,7 @@ class FactorizationGraph {
     TaskOptions options = options_.of_node(s);
     options.priority =
         static_cast<int>(highest_priority * (node.span_above + share_left * node.span) / longest_path_);
-    if (!plan_.request().may_use_gpus(node)) options.device = Device::cpu;
+    if (!plan_.request().may_use_gpus(node) || plan_.ranks() > 1) options.device = Device::cpu;
     if (plan_.request().forces_gpus && node.on_gpu) options.device = Device::cuda;
     return options;
   }
@@ -114,42 +105,71 @@ class FactorizationGraph {
     return records;
   }
 
+  void pass(const detail::Data auto& data, int from, int to, int priority) {
+    detail::pass_tile(runtime_, data.data_handles(), from, to, priority);
+  }
+
   /// In the order that PlannedFront::input counts.
-  std::vector<Tile<T>> inputs_of(Index32 s) {
-    std::vector<Tile<T>> inputs;
+  void for_each_input(Index32 s, auto visit) {
     for (const Index32 child : schedule_.children[s]) {
       if (schedule_.nodes[s].tiled() && schedule_.nodes[child].contributes_bands()) continue;
-      for (Vector<T>& block : contributions_[child].blocks) inputs.push_back(block.tile(0));
+      for (RovingTile<T>& block : contributions_[child].blocks) visit(block);
     }
+  }
+
+  std::vector<Tile<T>> inputs_of(Index32 s) {
+    std::vector<Tile<T>> inputs;
+    for_each_input(s, [&](RovingTile<T>& block) { inputs.push_back(block.here()); });
     return inputs;
   }
 
   void release_inputs(Index32 s) {
     for (const Index32 child : schedule_.children[s]) {
-      for (Vector<T>& block : contributions_[child].blocks) block.release();
+      for (RovingTile<T>& block : contributions_[child].blocks) block.release();
     }
+  }
+
+  /// Their records, and those inputs.
+  void receive_from_children(Index32 s) {
+    const TaskNode& node = schedule_.nodes[s];
+    const int repairer = schedule_.holder_of_row(node, 0), priority = options_for(s).priority;
+    for (const Index32 child : schedule_.children[s]) {
+      if (!schedule_.nodes[child].ranks().has(repairer))
+        pass(factors_.nodes[child].record, schedule_.nodes[child].leader, repairer, priority);
+    }
+    const Index assemblers =
+        node.is_shared() ? std::min<Index>(node.group.count, node.tiling.row_tiles()) : 1;
+    for_each_input(s, [&](RovingTile<T>& block) {
+      for (Index i = 0; i < assemblers; ++i) block.copy_to(node.assembler_of_row(i), priority);
+    });
   }
 
   void submit_subtree(Index32 s) {
     const TaskNode& node = schedule_.nodes[s];
-    NodeFactors<T>& own = factors_.nodes[s];
-    Vector<T>& r = own.r.emplace_back(allocate(node.r_entries));
-    Vector<T>& reflectors = own.reflectors.emplace_back(allocate(node.reflector_entries));
-    Vector<T>& contribution = contributions_[s].blocks.emplace_back(allocate(node.contribution_entries));
-    if (node.batched) {
-      submit_batch(s, r, reflectors, contribution);
-    } else {
-      runtime_.submit(options_for(s), codelets_.factorize_subtree, node.fronts, plan_.structure(), input_,
-                      inputs_of(s), node.fronts.defers_repair ? Records() : records_of_children(s),
-                      own.record, r, reflectors, contribution, node.scratch_entries);
+    if (node.leader == rank_) {
+      NodeFactors<T>& own = factors_.nodes[s];
+      Vector<T>& r = own.r.emplace_back(allocate(node.r_entries));
+      Vector<T>& reflectors = own.reflectors.emplace_back(allocate(node.reflector_entries));
+      const Tile<T> contribution = contributions_[s].blocks.front().here();
+      if (node.batched) {
+        submit_batch(s, r, reflectors, contribution);
+      } else {
+        runtime_.submit(options_for(s), codelets_.factorize_subtree, node.fronts, plan_.structure(), input_,
+                        inputs_of(s), node.fronts.defers_repair ? Records() : records_of_children(s),
+                        own.record, r, reflectors, contribution, node.scratch_entries);
+      }
     }
     release_inputs(s);
     report(node.cost.work);
   }
 
   void list_reflectors() {
-    for (const TaskNode& node : schedule_.nodes)
-      node.tiled() ? list_tiled_reflectors(node) : list_whole_reflectors(node);
+    for (const TaskNode& node : schedule_.nodes) {
+      // The products with a front that is cut into blocks go panel by panel.
+      if (node.leader == rank_ && node.block == 0)
+        node.tiled() ? list_tiled_reflectors(node) : list_whole_reflectors(node);
+      factors_.first_reflector.resize(node.fronts.end_front, std::ssize(factors_.reflectors));
+    }
     start_reflectors_of_front();
   }
 
@@ -220,7 +240,7 @@ class FactorizationGraph {
     return true;
   }
 
-  void submit_batch(Index32 s, Vector<T>& r, Vector<T>& reflectors, Vector<T>& contribution) {
+  void submit_batch(Index32 s, Vector<T>& r, Vector<T>& reflectors, const Tile<T>& contribution) {
     const TaskNode& node = schedule_.nodes[s];
     const BatchPlan& plan = *node.batch;
     const BatchArrays& arrays = plan_.arrays_of(s);
@@ -242,70 +262,71 @@ class FactorizationGraph {
                       arrays.maps, places, values, r, reflectors, contribution, sizes, projected,
                       node.scratch_entries);
     }
-    if (node.parent == none || !schedule_.nodes[node.parent].tiled()) return;
-    for (Index32 f = node.fronts.first_front; f < node.fronts.end_front; ++f) {
-      const PlannedFront& front = schedule_.fronts[f];
-      if (front.parent >= node.fronts.end_front && front.contribution_rows() > 0)
-        contribute(s, {f, front.contribution_band(), 0, front.contribution_at});
-    }
-  }
-
-  void contribute(Index32 s, ContributionRows rows) {
-    std::vector<ContributionRows>& bands = contributions_[s].bands;
-    const Front& front = fronts_.fronts[rows.front];
-    const bool known = !bands.empty() && bands.back().front == rows.front;
-    rows.rows_in_parent =
-        known ? bands.back().rows_in_parent : register_indices(fronts_.rows_in_parent(front));
-    rows.columns_in_parent =
-        known ? bands.back().columns_in_parent : register_indices(fronts_.columns_in_parent(front));
-    bands.push_back(std::move(rows));
   }
 
   void submit_tiled_front(Index32 s) {
     const TaskNode& node = schedule_.nodes[s];
     const Tiling& tiling = node.tiling;
-    const Front& front = fronts_.fronts[node.fronts.first_front];
-    const Index32* const stair_values = fronts_.stair_of(front).data();
-    const Tile<const Index32> stair = register_indices(fronts_.stair_of(front));
+    const std::span<const Index32> stair = fronts_.stair_of(fronts_.fronts[node.fronts.first_front]);
+    const Tile<const Index32> stair_tile = register_indices(stair);
     const auto panels = static_cast<Index32>(tiling.panels());
 
-    FrontTiles<T> tiles(runtime_, tiling);
+    FrontTiles<T> tiles(plan_, tiling);
     for (Index32 k = 0, active = 0; k < panels; ++k) {
-      const auto end = static_cast<Index32>(tiling.end_tile_row(stair_values, k));
+      const auto end = static_cast<Index32>(tiling.end_tile_row(stair.data(), k));
       for (; active < end; ++active) submit_assembly(s, {tiling, active, k}, tiles);
       if (active == tiling.row_tiles()) release_inputs(s);
-
-      for (const PanelPart& part : parts_of_panel(tiling, stair_values, k, node.tiles_per_task)) {
-        Vector<T> reflectors = allocate(part.reflector_entries());
-        // A(k:, k) = (I - V Tᴴ Vᴴ)ᴴ R
-        runtime_.submit(at_tile(s, part.first, k), codelets_.factorize_panel, part, stair,
-                        tiles.down(part, k), reflectors);
-        tiles.release_eliminated(part);
-        // A(k:, j) ← (I - V Tᴴ Vᴴ) A(k:, j)
-        for (Index32 j = k + 1; j < tiling.col_tiles(); ++j) {
-          runtime_.submit(at_tile(s, part.first, j), codelets_.apply_reflectors, part, j, Product::adjoint_q,
-                          stair, reflectors, tiles.down(part, j));
-        }
-        plan_.request().keep_q ? factors_.nodes[s].reflectors.push_back(std::move(reflectors))
-                               : reflectors.release();
-      }
+      for (const PanelPart& part : parts_of_panel(tiling, stair.data(), k, node.tiles_per_task))
+        submit_part(s, part, stair_tile, tiles);
       submit_packing(s, {tiling, k, k}, tiles);
       tiles.release_row(k);
       report(node.cost.work / panels);
     }
+    if (node.is_shared()) pass_record_round(s);
+  }
+
+  void submit_part(Index32 s, const PanelPart& part, const Tile<const Index32>& stair, FrontTiles<T>& tiles) {
+    const TaskNode& node = schedule_.nodes[s];
+    const Index32 k = part.panel;
+    // The reflectors go round the ranks in the order of their columns.
+    std::vector<int> ring;
+    for (Index j = k; j < node.tiling.col_tiles() && std::ssize(ring) < node.ranks().count; ++j) {
+      if (std::ranges::count(ring, node.owner_of_column(j)) == 0) ring.push_back(node.owner_of_column(j));
+    }
+    Vector<T> reflectors =
+        std::ranges::count(ring, rank_) > 0 ? allocate(part.reflector_entries()) : Vector<T>();
+    const TaskOptions options = at_tile(s, part.first, k);
+    // A(k:, k) = (I - V Tᴴ Vᴴ)ᴴ R
+    if (ring[0] == rank_)
+      runtime_.submit(options, codelets_.factorize_panel, part, stair, tiles.down(part, k), reflectors);
+    tiles.release_eliminated(part);
+    for (std::size_t hop = 1; hop < ring.size(); ++hop)
+      pass(reflectors, ring[hop - 1], ring[hop], options.priority);
+    // A(k:, j) ← (I - V Tᴴ Vᴴ) A(k:, j)
+    for (Index32 j = k + 1; j < node.tiling.col_tiles(); ++j) {
+      if (node.owner_of_column(j) != rank_) continue;
+      runtime_.submit(at_tile(s, part.first, j), codelets_.apply_reflectors, part, j, Product::adjoint_q,
+                      stair, reflectors, tiles.down(part, j));
+    }
+    if (!plan_.request().keep_q || ring[0] != rank_) reflectors.release();
+    if (plan_.request().keep_q) factors_.nodes[s].reflectors.push_back(std::move(reflectors));
   }
 
   void submit_assembly(Index32 s, TileRow row, FrontTiles<T>& tiles) {
+    const TaskNode& node = schedule_.nodes[s];
     const TaskOptions options = at_tile(s, row.row, row.first_column);
-    tiles.make(row);
-    const std::vector<Tile<T>> list = tiles.across(row);
-    runtime_.submit(options, codelets_.activate_rows, schedule_.nodes[s].fronts.first_front, row,
-                    plan_.structure(), input_, inputs_of(s), list);
+    const int assembler = node.assembler_of_row(row.row);
+    tiles.make(row, assembler);
+    std::vector<Tile<T>> list;
+    if (assembler == rank_) {
+      list = tiles.across(row);
+      runtime_.submit(options, codelets_.activate_rows, node.fronts.first_front, row, plan_.structure(),
+                      input_, inputs_of(s), list);
+    }
 
     const Index end_row = Index{row.row + 1} * row.tiling.tile;
     for (const Index32 index : schedule_.children[s]) {
-      Contribution<T>& contribution = contributions_[index];
-      for (const ContributionRows& rows : contribution.bands) {
+      for (const ContributionRows& rows : contributions_[index].bands) {
         const Front& child = fronts_.fronts[rows.front];
         const Band& band = rows.band;
         const auto [first, end] =
@@ -314,35 +335,53 @@ class FactorizationGraph {
         if (first == end) continue;
         const Band here{static_cast<Index32>(band.first + first), static_cast<Index32>(band.first + end),
                         band.width};
-        runtime_.submit(where_planned(s, options), codelets_.assemble_rows,
-                        ContributionBand{here, child.pivots, child.cols,
-                                         rows.offset + band.row_origin(here.first) + here.first},
-                        row, rows.rows_in_parent, rows.columns_in_parent, contribution.blocks[rows.block],
-                        list);
-        if (schedule_.nodes[index].tiled() && here.end == band.end) contribution.blocks[rows.block].release();
+        RovingTile<T>& block = contributions_[index].blocks[rows.block];
+        block.copy_to(assembler, options.priority);
+        if (assembler == rank_) {
+          const auto& [rows_in_parent, columns_in_parent] = maps_of(rows.front);
+          runtime_.submit(where_planned(s, options), codelets_.assemble_rows,
+                          ContributionBand{here, child.pivots, child.cols,
+                                           rows.offset + band.row_origin(here.first) + here.first},
+                          row, rows_in_parent, columns_in_parent, block.here(), list);
+        }
+        if (schedule_.nodes[index].tiled() && here.end == band.end) block.release();
       }
     }
+    for (Index j = row.first_column; j < row.tiling.col_tiles(); ++j)
+      tiles(row.row, j).move_to(node.owner_of_column(j), options.priority);
   }
 
   /// Moves a finished row of tiles into R and into the front's contribution block.
   void submit_packing(Index32 s, TileRow row, FrontTiles<T>& tiles) {
+    const TaskNode& node = schedule_.nodes[s];
     const TaskOptions options = at_tile(s, row.row, row.first_column);
-    const Index32 f = schedule_.nodes[s].fronts.first_front;
-    const PlannedFront& front = schedule_.fronts[f];
-    const std::vector<Tile<T>> list = tiles.across(row);
+    const PlannedFront& front = schedule_.fronts[node.fronts.first_front];
+    const int holder = schedule_.holder_of_row(node, row.row);
+    for (Index j = row.first_column; j < row.tiling.col_tiles(); ++j)
+      tiles(row.row, j).move_to(holder, options.priority);
 
     // Even a front with no pivots is repaired once, to pass on its children's spill.
-    if (const Band band = row.tiling.within(front.r_band(), row.row); band.rows() > 0 || row.row == 0) {
-      Vector<T>& r = factors_.nodes[s].r.emplace_back(allocate(band.entries()));
-      runtime_.submit(options, codelets_.pack_rows, band, row, list, r);
-      if (!schedule_.nodes[s].fronts.defers_repair) submit_repair(s, row.row, options);
+    if (const Band band = row.tiling.within(front.r_band(), row.row); row.row < node.bands()) {
+      NodeFactors<T>& own = factors_.nodes[s];
+      Vector<T>& r = own.r.emplace_back(holder == rank_ ? allocate(band.entries()) : Vector<T>());
+      if (row.row > 0) pass(own.record, schedule_.holder_of_row(node, row.row - 1), holder, options.priority);
+      if (holder == rank_) runtime_.submit(options, codelets_.pack_rows, band, row, tiles.across(row), r);
+      if (holder == rank_ && !node.fronts.defers_repair) submit_repair(s, row.row, options);
     }
-    if (const Band band = row.tiling.within(front.contribution_band(), row.row); band.rows() > 0) {
-      Contribution<T>& contribution = contributions_[s];
-      contribute(s, {f, band, contribution.blocks.size()});
-      runtime_.submit(options, codelets_.pack_rows, band, row, list,
-                      contribution.blocks.emplace_back(allocate(band.entries())));
+    if (const Band band = row.tiling.within(front.contribution_band(), row.row);
+        band.rows() > 0 && holder == rank_) {
+      runtime_.submit(options, codelets_.pack_rows, band, row, tiles.across(row),
+                      contributions_[s].blocks[row.row - front.r_rows() / row.tiling.tile].here());
     }
+  }
+
+  /// From the rank that has finished it to the rest of the group, whose solves read it.
+  void pass_record_round(Index32 s) {
+    const TaskNode& node = schedule_.nodes[s];
+    const int last = schedule_.holder_of_row(node, node.bands() - 1) - node.group.first;
+    const auto rank_after = [&](int hops) { return node.group.first + (last + hops) % node.group.count; };
+    for (int hop = 1; hop < node.group.count; ++hop)
+      pass(factors_.nodes[s].record, rank_after(hop - 1), rank_after(hop), options_for(s, 0).priority);
   }
 
   /// Of a tiled front's band i.
@@ -358,9 +397,21 @@ class FactorizationGraph {
     return indices_.emplace_back(runtime_, indices).tile(0);
   }
 
+  /// Of its rows and its columns to its parent's.
+  using Maps = std::pair<Tile<const Index32>, Tile<const Index32>>;
+  const Maps& maps_of(Index32 f) {
+    const auto [maps, is_new] = maps_.try_emplace(f);
+    if (is_new) {
+      maps->second = {register_indices(fronts_.rows_in_parent(fronts_.fronts[f])),
+                      register_indices(fronts_.columns_in_parent(fronts_.fronts[f]))};
+    }
+    return maps->second;
+  }
+
   const Caller& caller_;
   Runtime& runtime_;
   const Plan& plan_;
+  const int rank_ = plan_.rank();
   const Schedule& schedule_;
   const Fronts& fronts_;
   const Plan::Options options_;
@@ -375,6 +426,7 @@ class FactorizationGraph {
   // If submission throws, their destructors wait for the tasks that are under way.
   Registered<Input<T>> input_;
   std::vector<Vector<const Index32>> indices_;
+  std::map<Index32, Maps> maps_;
   /// By node. If these were released, the submitter would wait for the device.
   struct Batch {
     Vector<Index32> places;

@@ -7,7 +7,7 @@
 
 namespace tessera::qr {
 
-/// Submits the tasks that factorize every front by factors.plan, and waits for them. Only the records come
+/// Submits this rank's tasks of the factorization by factors.plan, and waits for them. Only the records come
 /// back to the host.
 template <class T>
 void factorize_fronts(const Caller& caller, const Input<T>& input, Factors<T>& factors,

@@ -14,7 +14,7 @@ template <class T>
 struct NodeFactors {
   Object<PivotRecord<T>> record;
   /// A subtree or a batch has one of each. A tiled front has a band of R for each row of tiles, and
-  /// reflectors for each part of a panel.
+  /// reflectors for each part of a panel. Those that other ranks hold are empty.
   std::vector<Vector<T>> r{};
   std::vector<Vector<T>> reflectors{};
   /// It is a batch that needed no repair, and is traversed where its factors are. Its rows of Qᴴ times the
@@ -27,6 +27,13 @@ struct NodeFactors {
     const Index last = std::min(divide_up(end, tile), std::ssize(r)), start = std::min(first / tile, last);
     return std::span(r).subspan(start, last - start);
   }
+};
+
+/// A copy of a node's record and of its bands of R.
+template <class T>
+struct FetchedNode {
+  PivotRecord<T> record;
+  std::vector<std::vector<T>> r;
 };
 
 template <class T>
@@ -66,6 +73,10 @@ struct Factors {
   std::vector<StoredReflector> reflectors;
   std::vector<Index> first_reflector;
   Registered<FactorTables<T>> tables;
+  /// Whether any front, on any rank, was repaired.
+  bool has_repairs = false;
+  /// If the plan is for several ranks, the others keep their shares while this lives. See Team.
+  std::shared_ptr<const Index> ticket;
   /// For each Traversal.
   using Repeated = std::array<RepeatedTraversal<T>, 4>;
   std::unique_ptr<Repeated> repeated = std::make_unique<Repeated>();

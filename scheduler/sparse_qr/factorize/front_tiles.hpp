@@ -1,10 +1,6 @@
 #pragma once
 
-#include <vector>
-
-#include <tessera/data.hpp>
-
-#include "qr/tiling.hpp"
+#include "sparse_qr/factorize/roving_tile.hpp"
 
 namespace tessera::qr {
 
@@ -13,28 +9,24 @@ namespace tessera::qr {
 template <class T>
 class FrontTiles {
  public:
-  FrontTiles(Runtime& runtime, Tiling tiling)
-      : runtime_(runtime), tiling_(tiling), rows_(tiling.row_tiles()) {}
+  FrontTiles(const Plan& plan, Tiling tiling) : plan_(plan), tiling_(tiling), rows_(tiling.row_tiles()) {}
 
-  void make(TileRow row) {
-    std::vector<TiledMatrix<T>>& tiles = rows_[row.row];
+  void make(TileRow row, int rank) {
+    std::vector<RovingTile<T>>& tiles = rows_[row.row];
     tiles.resize(tiling_.col_tiles());
-    for (Index j = row.first_column; j < tiling_.col_tiles(); ++j) {
-      tiles[j] = TiledMatrix<T>(runtime_, padded_width<T>(tiling_.tile_cols(j)), tiling_.tile_rows(row.row),
-                                untiled, untiled, Fill::none);
-    }
+    for (Index j = row.first_column; j < tiling_.col_tiles(); ++j)
+      tiles[j] = {plan_, padded_width<T>(tiling_.tile_cols(j)), tiling_.tile_rows(row.row), rank};
   }
 
+  RovingTile<T>& operator()(Index i, Index j) { return rows_[i][j]; }
   std::vector<Tile<T>> across(TileRow row) {
-    std::vector<Tile<T>> list;
-    for (Index j = row.first_column; j < tiling_.col_tiles(); ++j) list.push_back(tile(row.row, j));
-    return list;
+    return all_here(std::span(rows_[row.row]).subspan(row.first_column));
   }
 
   /// The tiles of column j that a part of a panel works on.
   std::vector<Tile<T>> down(PanelPart part, Index j) {
     std::vector<Tile<T>> list;
-    part.for_each_tile_row([&](Index i) { list.push_back(tile(i, j)); });
+    part.for_each_tile_row([&](Index i) { list.push_back(rows_[i][j].here()); });
     return list;
   }
 
@@ -44,15 +36,13 @@ class FrontTiles {
   }
 
   void release_row(Index i) {
-    for (TiledMatrix<T>& matrix : rows_[i]) matrix.release();
+    for (RovingTile<T>& tile : rows_[i]) tile.release();
   }
 
  private:
-  Tile<T> tile(Index i, Index j) { return rows_[i][j].tile(0, 0); }
-
-  Runtime& runtime_;
+  const Plan& plan_;
   Tiling tiling_;
-  std::vector<std::vector<TiledMatrix<T>>> rows_;
+  std::vector<std::vector<RovingTile<T>>> rows_;
 };
 
 }  // namespace tessera::qr

@@ -4,11 +4,13 @@
 #include <cmath>
 #include <map>
 
-#include "sparse_qr/rank/rank_check.hpp"
+#include "sparse_qr/factorize/roving_tile.hpp"
+#include "sparse_qr/plan/node_order.hpp"
 
 namespace tessera::qr {
 namespace {
 
+/// A node's inverses are found on its leader, even if its R is shared.
 template <class T>
 class InversionGraph {
   using Stage = InversionTask::Stage;
@@ -27,49 +29,76 @@ class InversionGraph {
         rows_(runtime_, rows != nullptr ? *rows : Input<T>()),
         results_(schedule_.nodes.size()) {}
 
-  std::vector<T> run() {
-    for (auto s = static_cast<Index32>(schedule_.nodes.size()) - 1; s >= 0; --s) submit_node(s);
-    std::vector<T> results;
-    for (const Vector<T>& part : results_) {
-      if (part.size() == 0) continue;
-      runtime_.wait(part);
-      results.insert(results.end(), part.values().begin(), part.values().end());
+  std::vector<std::vector<T>> run() {
+    std::vector<Index32> order = postorder_of(schedule_);
+    std::ranges::reverse(order);
+    for (const Index32 s : order) {
+      if (schedule_.nodes[s].group.has(rank_) && is_needed(s)) submit_node(s);
+    }
+    std::vector<std::vector<T>> results(results_.size());
+    for (std::size_t s = 0; s < results.size(); ++s) {
+      if (results_[s].size() == 0) continue;
+      runtime_.wait(results_[s]);
+      results[s].assign(results_[s].values().begin(), results_[s].values().end());
     }
     return results;
   }
 
  private:
-  /// A front's inverse, until the node of the first child that needs it has been submitted.
+  /// A front's inverse, until this rank has submitted the nodes below that need it.
   struct Inverse {
-    TiledMatrix<T> storage;
-    std::vector<Tile<T>> tiles;
+    std::vector<RovingTile<T>> tiles;
     Index32 tile = 0;
-    Index32 first_user = none;
+    Index32 users = 0;
   };
 
-  Inverse allocate(Index32 f, Index32 tile, Index32 first_user) const {
-    const Index cols = fronts_.fronts[f].cols, count = divide_up(cols, tile);
-    Inverse inverse{
-        {runtime_, inverse_stride<T>(tile), count * cols, untiled, cols, Fill::none}, {}, tile, first_user};
-    for (Index k = 0; k < count; ++k) inverse.tiles.push_back(inverse.storage.tile(0, k));
+  bool is_needed(Index32 s) const {
+    const Subtree& own = schedule_.nodes[s].fronts;
+    return std::ranges::count(wanted_->is_needed.subspan(own.first_front, own.end_front - own.first_front),
+                              1) > 0;
+  }
+  Index32 front_above(Index32 s) const {
+    return fronts_.fronts[schedule_.nodes[s].fronts.end_front - 1].parent;
+  }
+
+  Inverse& inverse_of(Index32 f, const TaskNode& node) {
+    Inverse& inverse = inverses_[f];
+    const Index32 cols = fronts_.fronts[f].cols;
+    inverse.tile = node.block > 0 ? node.block : cols;
+    while (std::ssize(inverse.tiles) < divide_up(cols, inverse.tile))
+      inverse.tiles.emplace_back(*factors_.plan, inverse_stride<T>(inverse.tile), cols, node.leader);
     return inverse;
   }
 
-  /// The node of its first needed child, if that is not its own.
-  Index32 first_user_of(Index32 f, const TaskNode& node) const {
-    Index32 first = node.fronts.first_front;
-    for (const Index32 child : fronts_.children_of(fronts_.fronts[f])) {
-      if (wanted_->is_needed[child] != 0) first = std::min(first, child);
-    }
-    return first < node.fronts.first_front ? factors_.plan->node_of(first) : none;
+  void release_unless_used(Index32 f) {
+    const auto found = inverses_.find(f);
+    if (found == inverses_.end() || found->second.users > 0) return;
+    for (RovingTile<T>& tile : found->second.tiles) tile.release();
+    inverses_.erase(found);
   }
 
   void submit_node(Index32 s) {
     const TaskNode& node = schedule_.nodes[s];
-    const Index32 first = node.fronts.first_front, end = node.fronts.end_front;
-    if (std::ranges::count(wanted_->is_needed.subspan(first, end - first), 0) == end - first) return;
+    if (node.leader == rank_) {
+      submit_own_node(s);
+    } else if (node.is_shared()) {
+      for (auto i = static_cast<Index32>(divide_up(node.pivots, node.block)) - 1; i >= 0; --i)
+        bring_bands(s, i);
+    }
+    for (const Index32 child : schedule_.children[s]) {
+      if (!is_needed(child)) continue;
+      Inverse& inverse = inverse_of(front_above(child), node);
+      for (RovingTile<T>& tile : inverse.tiles) tile.copy_to(schedule_.nodes[child].leader);
+      if (schedule_.nodes[child].leader == rank_) ++inverse.users;
+    }
+    for (const Index32 child : schedule_.children[s]) release_unless_used(front_above(child));
+    release_unless_used(node.fronts.first_front);
+  }
+
+  void submit_own_node(Index32 s) {
+    const TaskNode& node = schedule_.nodes[s];
+    const Index32 first = node.fronts.first_front, end = node.fronts.end_front, parent = front_above(s);
     results_[s] = Vector<T>(runtime_, wanted_->starts[end] - wanted_->starts[first], untiled, Fill::none);
-    const Index32 parent = fronts_.fronts[end - 1].parent;
     Inverse no_parent;
     Inverse& above = parent != none ? inverses_.at(parent) : no_parent;
     const InversionTask task{.passes_factor = passes_factor_,
@@ -78,10 +107,26 @@ class InversionGraph {
                              .end_front = end,
                              .parents_tile = above.tile,
                              .tile = node.block};
-    node.block > 0 ? submit_large_front(s, task, above.tiles) : submit_subtree(s, task, above.tiles);
-    if (above.first_user != s) return;
-    above.storage.release();
-    inverses_.erase(parent);
+    const std::vector<Tile<T>> sources = all_here<T>(above.tiles);
+    node.block > 0 ? submit_large_front(s, task, sources) : submit_subtree(s, task, sources);
+    --above.users;
+    release_unless_used(parent);
+  }
+
+  /// Returns the leader's copies of the bands of R in a block, if another rank holds them.
+  std::vector<Vector<T>> bring_bands(Index32 s, Index32 block) {
+    const TaskNode& node = schedule_.nodes[s];
+    const Index per_block = node.block / node.tiling.tile, first = block * per_block;
+    const int holder = schedule_.holder_of_row(node, first);
+    std::vector<Vector<T>> copies;
+    for (Index i = first; i < std::min(first + per_block, node.bands()) && holder != node.leader; ++i) {
+      const Band band = node.tiling.within(schedule_.fronts[node.fronts.first_front].r_band(), i);
+      const Vector<T>& tile = node.leader == rank_
+                                  ? copies.emplace_back(runtime_, band.entries(), untiled, Fill::none)
+                                  : factors_.nodes[s].r[i];
+      detail::pass_tile(runtime_, tile.data_handles(), holder, node.leader);
+    }
+    return copies;
   }
 
   /// Depth first, so that few fronts' inverses wait for their children.
@@ -108,8 +153,11 @@ class InversionGraph {
       const Front& front = fronts_.fronts[f];
       task.work += Work::of<T>((std::pow(front.cols, 3) - std::pow(front.nonpivotal_cols(), 3)) / 3,
                                std::pow(front.cols, 2), {1});
-      if (const Index32 user = first_user_of(f, schedule_.nodes[s]); user != none)
-        kept.push_back((inverses_[f] = allocate(f, front.cols, user)).tiles.front());
+      const auto is_elsewhere = [&](Index32 child) {
+        return child < task.first_front && wanted_->is_needed[child] != 0;
+      };
+      if (std::ranges::any_of(fronts_.children_of(front), is_elsewhere))
+        kept.push_back(inverse_of(f, schedule_.nodes[s]).tiles.front().here());
     }
     submit(s, task, factors_.nodes[s].r, above, kept);
   }
@@ -117,8 +165,8 @@ class InversionGraph {
   void submit_large_front(Index32 s, InversionTask task, std::span<const Tile<T>> above) {
     const TaskNode& node = schedule_.nodes[s];
     const Index32 f = task.first_front, side = node.block, cols = node.tiling.cols;
-    Inverse inverse = allocate(f, side, first_user_of(f, node));
-    const std::span<const Tile<T>> Z = inverse.tiles;
+    const std::vector<Tile<T>> tiles = all_here<T>(inverse_of(f, node).tiles);
+    const std::span<const Tile<T>> Z = tiles;
     const auto count = static_cast<Index32>(Z.size());
     const auto in_stage = [&](Stage stage, Index32 tile, double multiply_adds, double entries) {
       task.stage = stage;
@@ -135,7 +183,9 @@ class InversionGraph {
 
     for (auto i = static_cast<Index32>(divide_up(node.pivots, side)) - 1; i >= 0; --i) {
       const Index32 first = i * side, end = std::min(first + side, node.pivots);
-      const std::span<const Vector<T>> r = factors_.nodes[s].bands(node.tiling.tile, first, end);
+      std::vector<Vector<T>> copies = bring_bands(s, i);
+      const std::span<const Vector<T>> r =
+          copies.empty() ? factors_.nodes[s].bands(node.tiling.tile, first, end) : copies;
       // Z(i, j) ← R(i, i)⁻¹ (Z(i, j) - R(i, i+1:) Z(i+1:, j)). A factor is zero under its diagonal.
       for (Index32 j = passes_factor_ ? i : i + 1; j < count; ++j) {
         const Index32 right = std::min((j + 1) * side, cols);
@@ -144,18 +194,18 @@ class InversionGraph {
             BlockOfR{f, first, end, first, passes_factor_ ? right : cols, false, right - j * side, first},
             factors_.plan->structure(), factors_.nodes[s].record, r, Z.first(0), Z[j]);
       }
-      if (passes_factor_) continue;
-      const double entries = 1.0 * (end - first) * (cols - first);
-      submit(s, in_stage(Stage::diagonal, i, entries * side / 2, entries), r, Z.subspan(i + 1),
-             Z.subspan(i, 1));
+      if (const double entries = 1.0 * (end - first) * (cols - first); !passes_factor_) {
+        submit(s, in_stage(Stage::diagonal, i, entries * side / 2, entries), r, Z.subspan(i + 1),
+               Z.subspan(i, 1));
+      }
+      for (Vector<T>& copy : copies) copy.release();
     }
     submit(s, in_stage(Stage::read, 0, 0, static_cast<double>(results_[s].size())), {}, Z, {});
-    if (inverse.first_user == none) return inverse.storage.release();
-    inverses_[f] = std::move(inverse);
   }
 
   Runtime& runtime_;
   const Factors<T>& factors_;
+  const int rank_ = factors_.plan->rank();
   const Fronts& fronts_;
   const Schedule& schedule_;
   const Plan::Options options_;
@@ -170,37 +220,14 @@ class InversionGraph {
 }  // namespace
 
 template <class T>
-std::vector<T> invert_fronts(Factorization<T>& factorization, std::span<const Index> starts,
-                             const WantedOfInverse<T>& wanted) {
-  const Caller& caller = factorization.caller();
-  const Factors<T>& factors = factorization.factors();
-  const bool passes_factor =
-      least_singular_value<T>(factorization, factorization.scaling().norms) * harmless_loss<T>() < 1;
-  const std::span<const Front> fronts = factors.plan->fronts().fronts;
-  std::vector<std::uint8_t> is_needed(fronts.size());
-  // The inverses on the way from the root to a front may all be held at once.
-  std::vector<double> held(fronts.size() + 1);
-  for (std::size_t f = 0; f < fronts.size(); ++f) {
-    const Front& front = fronts[f];
-    if (starts[f] < starts[f + 1]) is_needed[f] = 1;
-    if (is_needed[f] == 0) continue;
-    if (front.parent != none) is_needed[front.parent] = 1;
-    const auto own = static_cast<double>(front.cols * inverse_stride<T>(front.cols));
-    double& above = front.parent != none ? held[front.parent] : held.back();
-    above = std::max(above, front.child_count > 1 ? own + held[f] : std::max(2 * own, held[f]));
-  }
-  caller.require_memory("the covariance", sizeof(T) * held.back());
-
-  const auto* const rows = std::get_if<Input<T>>(&wanted);
-  const auto entries = rows != nullptr ? std::span<const WantedEntry>() : std::get<0>(wanted);
-  std::vector<T> results =
-      InversionGraph<T>(caller, factors, {is_needed, starts, entries}, rows, passes_factor).run();
-  caller.check_stop();
-  return results;
+std::vector<std::vector<T>> invert_fronts(const Caller& caller, const Factors<T>& factors,
+                                          const InversionRequest<T>& request) {
+  return InversionGraph<T>(caller, factors, request.wanted, request.rows, request.passes_factor).run();
 }
 
-#define TESSERA_INSTANTIATE(T) \
-  template std::vector<T> invert_fronts(Factorization<T>&, std::span<const Index>, const WantedOfInverse<T>&);
+#define TESSERA_INSTANTIATE(T)                                                         \
+  template std::vector<std::vector<T>> invert_fronts(const Caller&, const Factors<T>&, \
+                                                     const InversionRequest<T>&);
 TESSERA_FOR_EACH_SCALAR(TESSERA_INSTANTIATE)
 #undef TESSERA_INSTANTIATE
 

@@ -1,19 +1,22 @@
 #pragma once
 
-#include <variant>
-
-#include "sparse_qr/factorize/factorization.hpp"
+#include "sparse_qr/caller.hpp"
+#include "sparse_qr/factorize/factors.hpp"
 
 namespace tessera::qr {
 
-/// Entries of Z = (Rᴴ R)⁻¹; or the matrix that was factorized, for a Z aᴴ of each of its rows that a front
-/// has.
+/// See InversionTask.
 template <class T>
-using WantedOfInverse = std::variant<std::span<const WantedEntry>, Input<T>>;
+struct InversionRequest {
+  Wanted wanted;
+  /// The matrix that was factorized, if leverages are wanted.
+  const Input<T>* rows = nullptr;
+  bool passes_factor = false;
+};
 
-/// Front f has the results from starts[f] to starts[f + 1]. See InversionTask.
+/// By node, the results of those that this rank leads.
 template <class T>
-std::vector<T> invert_fronts(Factorization<T>& factorization, std::span<const Index> starts,
-                             const WantedOfInverse<T>& wanted);
+std::vector<std::vector<T>> invert_fronts(const Caller& caller, const Factors<T>& factors,
+                                          const InversionRequest<T>& request);
 
 }  // namespace tessera::qr

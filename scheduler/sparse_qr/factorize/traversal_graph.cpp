@@ -4,6 +4,8 @@
 #include <deque>
 
 #include "common/views.hpp"
+#include "sparse_qr/factorize/roving_tile.hpp"
+#include "sparse_qr/plan/node_order.hpp"
 
 namespace tessera::qr {
 namespace {
@@ -15,7 +17,7 @@ constexpr double brief_work = 1e5;
 
 }  // namespace
 
-/// The tasks of one group of columns.
+/// This rank's tasks of one group of columns.
 template <class T>
 class TraversalGraph {
   using Stage = TraversalTask::Stage;
@@ -48,10 +50,21 @@ class TraversalGraph {
   }
 
   void submit() {
-    const auto count = static_cast<Index32>(schedule_.nodes.size());
-    for (Index32 k = 0; k < count; ++k) submit_node(goes_up(common_.traversal) ? k : count - 1 - k);
-    for (Index32 first = 0; first < count; first += ResultRanges::most_nodes)
-      submit_collection(first, std::min(first + ResultRanges::most_nodes, count));
+    const bool is_upward = goes_up(common_.traversal);
+    std::vector<Index32> order = postorder_of(schedule_);
+    if (!is_upward) std::ranges::reverse(order);
+    for (const Index32 s : order) {
+      if (is_upward) exchange_with_children(s);
+      if (schedule_.nodes[s].ranks().has(rank_)) submit_node(s);
+      if (!is_upward) exchange_with_children(s);
+    }
+    const auto is_own = [&](Index32 s) {
+      return s < std::ssize(order) && schedule_.nodes[s].leader == rank_;
+    };
+    for (Index32 first = 0, end = 0; first < std::ssize(order); first = std::max(end, first + 1)) {
+      for (end = first; is_own(end) && end - first < ResultRanges::most_nodes;) ++end;
+      if (end > first) submit_collection(first, end);
+    }
   }
 
   void wait() { runtime_.wait(Tile<T>(output_.tiles().front())); }
@@ -66,10 +79,7 @@ class TraversalGraph {
 
  private:
   static TraversalTask common_task(const Factors<T>& factors, TraversalRequest request) {
-    const bool has_spills =
-        !uses_r(request.traversal) && std::ranges::any_of(factors.nodes, [](const NodeFactors<T>& node) {
-          return !node.record->repairs.empty();
-        });
+    const bool has_spills = !uses_r(request.traversal) && factors.has_repairs;
     return {.traversal = request.traversal, .scales = request.scales, .rows_for_each = has_spills ? 2 : 1};
   }
 
@@ -99,8 +109,10 @@ class TraversalGraph {
     std::vector<Index> bounds = {0};
     for (Index32 s = 0; const TaskNode& node : schedule_.nodes) {
       const Index results = factors_.nodes[s++].is_resident ? 0 : results_of(node).second * columns_;
+      const bool is_used =
+          node.leader == rank_ || (node.parent != none && schedule_.nodes[node.parent].leader == rank_);
       // No tile may be empty.
-      bounds.push_back(bounds.back() + 1 + exchanged_entries(node.exchange_rows) + results);
+      bounds.push_back(bounds.back() + 1 + (is_used ? exchanged_entries(node.exchange_rows) + results : 0));
     }
     return Partition::at(std::move(bounds));
   }
@@ -113,19 +125,31 @@ class TraversalGraph {
     return options;
   }
 
+  void exchange_with_children(Index32 s) {
+    if (schedule_.nodes[s].group.count == 1) return;
+    for (const Index32 child : schedule_.children[s]) {
+      int from = schedule_.nodes[s].leader, to = schedule_.nodes[child].leader;
+      if (goes_up(common_.traversal)) std::swap(from, to);
+      detail::pass_tile(runtime_, tiles_.tile(child).data_handles(), from, to);
+    }
+  }
+
   void submit_node(Index32 s) {
     const TaskNode& node = schedule_.nodes[s];
     const bool solves = uses_r(common_.traversal);
     if (factors_.nodes[s].is_resident) return submit_batch(s);
-    if (node.block == 0 || (!solves && node.tiling.tile < stride_))
+    if (node.block == 0)
       return submit_stage(s, Stage::whole, solves ? factors_.nodes[s].r : factors_.nodes[s].reflectors, {});
-    TiledMatrix<T> blocks(runtime_, stride_, solves ? node.tiling.cols : node.tiling.rows, untiled,
-                          solves ? node.block : node.tiling.tile, Fill::none);
-    const std::vector<Tile<T>> list(blocks.data_handles().begin(), blocks.data_handles().end());
-    submit_stage(s, Stage::gather, {}, list);
-    solves ? submit_substitution(s, list) : submit_reflectors(s, list);
-    submit_stage(s, Stage::scatter, {}, list);
-    blocks.release();
+    const Partition cuts(solves ? node.tiling.cols : node.tiling.rows,
+                         solves ? node.block : node.tiling.tile);
+    std::vector<RovingTile<T>> blocks;
+    for (Index i = 0; i < cuts.tiles(); ++i)
+      blocks.emplace_back(*factors_.plan, stride_, cuts.extent(i), node.leader);
+    if (node.leader == rank_) submit_stage(s, Stage::gather, {}, all_here<T>(blocks));
+    solves ? submit_substitution(s, blocks) : submit_reflectors(s, blocks);
+    for (RovingTile<T>& block : blocks) block.move_to(node.leader);
+    if (node.leader == rank_) submit_stage(s, Stage::scatter, {}, all_here<T>(blocks));
+    for (RovingTile<T>& block : blocks) block.release();
   }
 
   void submit_stage(Index32 s, Stage stage, std::span<const Vector<T>> factors,
@@ -188,9 +212,14 @@ class TraversalGraph {
                     levels.local_rows * columns_ + (task.only_norm ? levels.pivots : 0));
   }
 
-  void submit_substitution(Index32 s, std::span<const Tile<T>> X) {
+  /// The blocks of X go to the rank that has the rows of R.
+  void submit_substitution(Index32 s, std::span<RovingTile<T>> X) {
     const TaskNode& node = schedule_.nodes[s];
-    const auto submit = [&](Index32 i, Index32 j, std::span<const Tile<T>> source, const Tile<T>& target) {
+    const auto submit = [&](Index32 i, Index32 j, std::span<RovingTile<T>> source, RovingTile<T>& target) {
+      const int holder = schedule_.holder_of_row(node, Index{i} * node.block / node.tiling.tile);
+      for (RovingTile<T>& each : source) each.copy_to(holder);
+      target.move_to(holder);
+      if (holder != rank_) return;
       const BlockOfR block{node.fronts.first_front,
                            i * node.block,
                            std::min((i + 1) * node.block, node.pivots),
@@ -202,7 +231,8 @@ class TraversalGraph {
       options.priority = -std::abs(i - j);
       runtime_.submit(options, codelets<T>().substitute_block, block, factors_.plan->structure(),
                       factors_.nodes[s].record,
-                      factors_.nodes[s].bands(node.tiling.tile, block.first, block.end), source, target);
+                      factors_.nodes[s].bands(node.tiling.tile, block.first, block.end), all_here(source),
+                      target.here());
     };
     const auto rows = static_cast<Index32>(divide_up(node.pivots, node.block)),
                cols = static_cast<Index32>(X.size());
@@ -222,7 +252,7 @@ class TraversalGraph {
   }
 
   /// X is one more column of the front's tiles.
-  void submit_reflectors(Index32 s, std::span<const Tile<T>> X) {
+  void submit_reflectors(Index32 s, std::span<RovingTile<T>> X) {
     const TaskNode& node = schedule_.nodes[s];
     Tiling tiling = node.tiling;
     tiling.width = static_cast<Index32>(stride_);
@@ -237,10 +267,13 @@ class TraversalGraph {
     const Product product = common_.traversal == Traversal::q ? Product::q : Product::adjoint_q;
     for (std::size_t k = 0; k < parts.size(); ++k) {
       const std::size_t p = product == Product::adjoint_q ? k : parts.size() - 1 - k;
+      const int owner = node.owner_of_column(parts[p].panel);
+      parts[p].for_each_tile_row([&](Index i) { X[i].move_to(owner); });
+      if (owner != rank_) continue;
       std::vector<Tile<T>> list;
-      parts[p].for_each_tile_row([&](Index i) { list.push_back(X[i]); });
-      runtime_.submit(options_for(s), codelets<T>().apply_reflectors, parts[p], 0, product, stair_tile,
-                      factors_.nodes[s].reflectors[p], list);
+      parts[p].for_each_tile_row([&](Index i) { list.push_back(X[i].here()); });
+      runtime_.submit(options_for(s), codelets<T>().apply_reflectors, parts[p], Tiling::all_columns, product,
+                      stair_tile, factors_.nodes[s].reflectors[p], list);
     }
   }
 
@@ -262,6 +295,7 @@ class TraversalGraph {
 
   Runtime& runtime_;
   const Factors<T>& factors_;
+  const int rank_ = factors_.plan->rank();
   const Schedule& schedule_;
   const Plan::Options options_;
   const TraversalRequest request_;
@@ -324,7 +358,6 @@ bool replay_if_repeated(const Caller& caller, const Factors<T>& factors, Travers
 template <class T>
 void traverse_fronts(const Caller& caller, const Factors<T>& factors, TraversalRequest request,
                      MatrixView<const T> X, MatrixView<T> Y) {
-  if (factors.nodes.empty() || Y.rows() == 0) return;
   if (replay_if_repeated(caller, factors, request, X, Y)) return caller.check_stop();
   std::deque<TraversalGraph<T>> running;
   for (Index first = 0; first < Y.cols(); first += columns_per_group) {

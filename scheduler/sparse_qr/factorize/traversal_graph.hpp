@@ -5,7 +5,8 @@
 
 namespace tessera::qr {
 
-/// Writes the fronts' rows of op(X) into Y, which for a solve is X itself, and waits for the tasks.
+/// Writes the rows of op(X) of the fronts that this rank leads into Y, which for a solve is X itself, and
+/// waits for the tasks. Y must have rows.
 template <class T>
 void traverse_fronts(const Caller& caller, const Factors<T>& factors, TraversalRequest request,
                      MatrixView<const T> X, MatrixView<T> Y);

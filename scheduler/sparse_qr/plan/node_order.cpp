@@ -4,11 +4,20 @@
 #include <queue>
 
 namespace tessera::qr {
+namespace {
+
+std::vector<Index32> with_groups_last(const Schedule& schedule, std::vector<Index32> order) {
+  if (schedule.ranks.size() > 1)
+    std::ranges::stable_sort(order, {}, [&](Index32 s) { return schedule.nodes[s].group.count; });
+  return order;
+}
+
+}  // namespace
 
 std::vector<Index32> postorder_of(const Schedule& schedule) {
   std::vector<Index32> order(schedule.nodes.size());
   std::iota(order.begin(), order.end(), 0);
-  return order;
+  return with_groups_last(schedule, std::move(order));
 }
 
 std::vector<Index32> order_for_workers(const Schedule& schedule, int workers) {
@@ -47,23 +56,7 @@ std::vector<Index32> order_for_workers(const Schedule& schedule, int workers) {
     if (node.parent != none && --unfinished_children[node.parent] == 0)
       ready.emplace(due[node.parent], node.parent);
   }
-  return order;
-}
-
-double peak_entries_of(const Schedule& schedule, std::span<const Index32> order) {
-  double alive = 0, peak = 0;
-  for (const Index32 s : order) {
-    const TaskNode& node = schedule.nodes[s];
-    // A batch's list of A's entries stays too.
-    const Index listed = node.batched ? 2 * node.batch->given_entries : 0;
-    const auto left =
-        static_cast<double>(listed + node.r_entries + node.reflector_entries + node.contribution_entries);
-    peak = std::max(peak, alive + std::max(node.peak_entries, left));
-    alive += left;
-    for (const Index32 child : schedule.children[s])
-      alive -= static_cast<double>(schedule.nodes[child].contribution_entries);
-  }
-  return peak;
+  return with_groups_last(schedule, std::move(order));
 }
 
 }  // namespace tessera::qr

@@ -3,8 +3,58 @@
 #include <algorithm>
 
 #include "sparse_qr/plan/gpu_choice.hpp"
+#include "sparse_qr/plan/prediction.hpp"
 
 namespace tessera::qr {
+namespace {
+
+/// Runs on a GPU or among ranks take longer than predicted, so they must promise this much.
+constexpr double gain_from_leaving = 1.2;
+
+struct TiledSchedule {
+  Schedule schedule;
+  bool has_reference_tiles = true;
+};
+
+template <class T>
+TiledSchedule for_ranks(const PlanRequest& request, std::span<const Work> work, ScheduleOptions options,
+                    int ranks) {
+  const Fronts& fronts = request.analysis->fronts;
+  ScheduleOptions all_workers = options;
+  all_workers.workers *= ranks;
+  auto [choices, is_reference] = choose_tiles<T>(fronts, work, all_workers, request.tunes_tiles);
+  options.ranks = ranks;
+  if (ranks > 1) options.gpus = {};
+  Schedule schedule = make_schedule<T>(fronts, work, choices, options);
+  // Fronts are weighed one by one, so the whole has to gain too.
+  if (ranks == 1 && choose_for_gpus<T>(fronts, work, options, choices)) {
+    Schedule with_gpus = make_schedule<T>(fronts, work, choices, options);
+    if (request.batches == true || request.forces_gpus ||
+        gain_from_leaving * with_gpus.factorize_seconds < schedule.factorize_seconds)
+      schedule = std::move(with_gpus);
+  }
+  return {std::move(schedule), is_reference};
+}
+
+/// On one rank, or on all, half or a quarter of them and so on.
+template <class T>
+TiledSchedule fastest_schedule(const PlanRequest& request, std::span<const Work> work,
+                            const ScheduleOptions& options) {
+  TiledSchedule best = for_ranks<T>(request, work, options, request.forces_ranks ? request.ranks : 1);
+  if (request.forces_ranks || request.forces_gpus || request.batches == true) return best;
+  const double alone = best.schedule.factorize_seconds;
+  double to_beat = alone / gain_from_leaving;
+  for (int ranks = request.ranks; ranks > 1 && alone / ranks < to_beat; ranks /= 2) {
+    if (alone / ranks + seconds_to_hand_out(request.analysis->fronts, ranks, sizeof(T)) >= to_beat) continue;
+    TiledSchedule other = for_ranks<T>(request, work, options, ranks);
+    if (other.schedule.factorize_seconds >= to_beat) continue;
+    to_beat = other.schedule.factorize_seconds;
+    best = std::move(other);
+  }
+  return best;
+}
+
+}  // namespace
 
 template <class T>
 std::shared_ptr<const Plan> Plan::make(Runtime& runtime, const symbolic::Host& host,
@@ -19,17 +69,7 @@ std::shared_ptr<const Plan> Plan::make(Runtime& runtime, const symbolic::Host& h
     options.batches = request.batches;
     options.forces_gpus = request.forces_gpus;
   }
-  const Array<Work> work = work_of_fronts<T>(host, fronts);
-  auto [choices, is_reference] = choose_tiles<T>(fronts, work, options, request.tunes_tiles);
-  Schedule schedule = make_schedule<T>(fronts, work, choices, options);
-  // Fronts are weighed one by one, so the whole has to gain too. Runs on a GPU take longer than predicted.
-  constexpr double clear_gain = 1.2;
-  if (choose_for_gpus<T>(fronts, work, options, choices)) {
-    Schedule with_gpus = make_schedule<T>(fronts, work, choices, options);
-    if (request.batches == true || request.forces_gpus ||
-        clear_gain * with_gpus.factorize_seconds < schedule.factorize_seconds)
-      schedule = std::move(with_gpus);
-  }
+  auto [schedule, is_reference] = fastest_schedule<T>(request, work_of_fronts<T>(host, fronts), options);
   // Beside the graphs, A is scaled and measured, and the check of the rank goes over vectors.
   constexpr double to_plan_front = 500, of_entry = 1.5, of_column = 25, of_call = 100e3;
   const double beside =
@@ -39,16 +79,19 @@ std::shared_ptr<const Plan> Plan::make(Runtime& runtime, const symbolic::Host& h
       seconds_of(request.analysis->nanoseconds + to_plan_front * std::ssize(fronts.fronts) + beside);
   schedule.factorize_seconds += seconds_of(beside);
 
+  const bool has_gpus = options.gpus.count > 0 && schedule.ranks.size() == 1;
   const bool may_round_otherwise = std::ranges::any_of(schedule.nodes, [&](const TaskNode& node) {
-    return node.batched || (node.tiled() && options.gpus.count > 0 && request.may_use_gpus(node));
+    return node.batched || (node.tiled() && has_gpus && request.may_use_gpus(node));
   });
   return std::make_shared<Plan>(runtime, request, std::move(schedule), is_reference && !may_round_otherwise);
 }
 
 Plan::Plan(Runtime& runtime, PlanRequest request, Schedule schedule, bool has_reference_tiling)
-    : request_(std::move(request)),
+    : runtime_(runtime),
+      request_(std::move(request)),
       schedule_(std::move(schedule)),
       has_reference_tiling_(has_reference_tiling),
+      rank_(ranks() > 1 ? runtime.machine().rank : 0),
       structure_(runtime, {schedule_.fronts, fronts().children, fronts().column_order, fronts().row_order,
                            fronts().row_in_front, fronts().nonpivotal_columns, fronts().column_in_parent,
                            fronts().row_in_parent, fronts().stairs}) {
@@ -81,6 +124,15 @@ void Plan::describe(QrSummary& summary) const {
     summary.largest_tile = std::max<Index>(summary.largest_tile, node.tiling.tile);
   summary.predicted_seconds = {schedule_.analyse_seconds, schedule_.factorize_seconds,
                                schedule_.solve_seconds};
+  summary.predicted_seconds_by_rank.clear();
+  // The first rank has the singletons' rows too.
+  summary.r_entries_by_rank = {static_cast<std::size_t>(request_.analysis->r_entries)};
+  for (const RankLoad& load : schedule_.ranks) {
+    summary.predicted_seconds_by_rank.push_back(load.seconds);
+    if (&load == &schedule_.ranks.front()) continue;
+    summary.r_entries_by_rank.push_back(load.r_entries);
+    summary.r_entries_by_rank.front() -= load.r_entries;
+  }
 }
 
 Plan::Options Plan::task_options(std::stop_token stop) const {

@@ -23,6 +23,9 @@ struct PlanRequest {
   std::optional<Index> tile_size{};
   std::optional<bool> batches{};
   bool forces_gpus = false;
+  /// It may use so many, and with the flag it must.
+  int ranks = 1;
+  bool forces_ranks = false;
 
   /// A forced tile size leaves each task's place to the policy.
   bool may_use_gpus(const TaskNode& node) const { return !cpu_only && (node.on_gpu || tile_size); }
@@ -48,6 +51,7 @@ class Plan {
 
   Plan(Runtime& runtime, PlanRequest request, Schedule schedule, bool has_reference_tiling);
 
+  Runtime& runtime() const { return runtime_; }
   const PlanRequest& request() const { return request_; }
   const Fronts& fronts() const { return request_.analysis->fronts; }
   const Schedule& schedule() const { return schedule_; }
@@ -55,6 +59,9 @@ class Plan {
   const BatchArrays& arrays_of(Index32 batch) const { return batch_arrays_.at(batch); }
   /// Whether the rounding is that of a reproducible run.
   bool has_reference_tiling() const { return has_reference_tiling_; }
+  int ranks() const { return static_cast<int>(schedule_.ranks.size()); }
+  /// Which of them this process is.
+  int rank() const { return rank_; }
   Index32 node_of(Index32 front) const;
   /// Fills in what a summary says of the tasks.
   void describe(QrSummary& summary) const;
@@ -76,9 +83,11 @@ class Plan {
   Options task_options(std::stop_token stop) const;
 
  private:
+  Runtime& runtime_;
   PlanRequest request_;
   Schedule schedule_;
   bool has_reference_tiling_;
+  int rank_;
   Registered<Structure> structure_;
   /// By node.
   std::map<Index32, BatchArrays> batch_arrays_;

@@ -7,6 +7,8 @@
 
 #include "sparse_qr/plan/front_work.hpp"
 #include "sparse_qr/plan/node_order.hpp"
+#include "sparse_qr/plan/prediction.hpp"
+#include "sparse_qr/plan/rank_choice.hpp"
 
 namespace tessera::qr {
 namespace {
@@ -22,9 +24,12 @@ double subtree_overhead(const TaskCosts& costs) {
 /// wake a worker and the submitter.
 double full_task_seconds(double total, const ScheduleOptions& options) {
   // A forced tile size asks for a fine graph, however small the matrix.
-  if (options.tile_size) return total / (16 * options.workers);
-  return std::sqrt(2 * (subtree_overhead(options.costs) + 2 * options.costs.wake({})) * total /
-                   options.workers);
+  const int workers = options.workers * options.ranks;
+  if (options.tile_size) return total / (16 * workers);
+  const double best =
+      std::sqrt(2 * (subtree_overhead(options.costs) + 2 * options.costs.wake({})) * total / workers);
+  // Ranks can be given only whole tasks.
+  return options.ranks > 1 ? std::min(best, total / (4 * options.ranks)) : best;
 }
 
 /// Cuts the postorder into nodes. A *light* front heads a whole subtree that one task can take. Light
@@ -186,10 +191,11 @@ void number_inputs(const Fronts& all, Schedule& schedule, Index32 consumer) {
 
 /// Its children have been laid out.
 template <class T>
-void measure_batch(const Fronts& all, TaskNode& node, std::span<const PlannedFront> planned) {
-  node.batch =
-      std::make_shared<BatchPlan>(node.is_large_front ? plan_large_front<T>(all, node.fronts, planned)
-                                                      : plan_batch<T>(all, node.fronts, planned));
+void measure_batch(const Fronts& all, TaskNode& node, Schedule& schedule) {
+  schedule.batches.push_back(
+      std::make_unique<BatchPlan>(node.is_large_front ? plan_large_front<T>(all, node.fronts, schedule.fronts)
+                                                      : plan_batch<T>(all, node.fronts, schedule.fronts)));
+  node.batch = schedule.batches.back().get();
   node.reflector_entries = node.batch->reflector_entries;
   node.through_q.entries = static_cast<double>(node.reflector_entries);
   node.scratch_entries = node.batch->array_entries;
@@ -216,24 +222,10 @@ double measure_tiled_front(const Fronts& all, const ScheduleOptions& options, Ta
     const Index last = tiling.col_tiles() - 1;
     const Index width = (last - k) * padded_width<T>(tiling.tile) + padded_width<T>(tiling.tile_cols(last));
     peak = std::max(peak, static_cast<double>(rows * width + packed + node.reflector_entries + reflectors));
+    node.made_reflector_entries += static_cast<double>(reflectors);
     if (options.keep_q) node.reflector_entries += reflectors;
   }
   return peak;
-}
-
-/// When the nodes end, if each takes forecast_of(node): not before all the work is done, nor before any path
-/// is.
-double predict(const Schedule& schedule, int workers, auto forecast_of) {
-  // One more place stands for the parent of the roots.
-  std::vector<Forecast> below(schedule.nodes.size() + 1);
-  for (std::size_t s = 0; s < schedule.nodes.size(); ++s) {
-    const TaskNode& node = schedule.nodes[s];
-    const Forecast own = forecast_of(node);
-    Forecast& parent = below[node.parent != none ? node.parent : schedule.nodes.size()];
-    parent.work += below[s].work + own.work;
-    parent.path = std::max(parent.path, std::max(below[s].path, below[s].work / workers) + own.on(workers));
-  }
-  return std::max(below.back().path, below.back().work / workers);
 }
 
 template <class T>
@@ -305,7 +297,7 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
       measure_subtree<T>(fronts, options, node, schedule.fronts);
     }
     measure_traversals(fronts, options, node, schedule.fronts);
-    if (node.batched) measure_batch<T>(fronts, node, schedule.fronts);
+    if (node.batched) measure_batch<T>(fronts, node, schedule);
     if (!node.on_gpu) largest_scratch = std::max(largest_scratch, static_cast<double>(node.scratch_entries));
     if (node.batched) node.fronts.defers_repair = true;
     if (node.fronts.defers_repair && node.parent != none) nodes[node.parent].fronts.defers_repair = true;
@@ -315,27 +307,43 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
     forecast_node<T>(fronts, work, options, parent != nullptr && parent->on_gpu, nodes[s]);
     if (parent != nullptr) nodes[s].span_above = parent->span_above + parent->span;
   }
-  const double in_postorder = peak_entries_of(schedule, postorder_of(schedule));
+  deal_to_ranks(schedule, options.ranks);
   schedule.submission_order = order_for_workers(schedule, options.workers);
-  schedule.least_entries = in_postorder + largest_scratch;
-  schedule.peak_entries = std::max(in_postorder, peak_entries_of(schedule, schedule.submission_order)) +
-                          largest_scratch * std::min(options.workers, count);
+  const std::vector<double> in_postorder = peak_entries_of(schedule, postorder_of(schedule)),
+                            as_submitted = peak_entries_of(schedule, schedule.submission_order);
+  for (int rank = 0; rank < options.ranks; ++rank) {
+    schedule.ranks[rank].least_entries = in_postorder[rank] + largest_scratch;
+    schedule.ranks[rank].peak_entries =
+        std::max(in_postorder[rank], as_submitted[rank]) + largest_scratch * std::min(options.workers, count);
+  }
 
   const TaskCosts& costs = options.costs;
-  schedule.factorize_seconds =
-      costs.wake({}) + costs.fresh_memory({.bytes = sizeof(T) * schedule.peak_entries}) / options.workers +
-      predict(schedule, options.workers, [](const TaskNode& node) { return node.cost; });
-  schedule.solve_seconds =
-      costs.wake({}) + predict(schedule, options.workers, [&](const TaskNode& node) {
-        if (node.batched && node.on_gpu) {
-          const double on_gpu = options.gpus.traversal(batch_traversal_work<T>(node, Traversal::solve, 1)) +
-                                options.gpus.copy_seconds(2.0 * sizeof(T) * node.pivots);
-          return Forecast{on_gpu, on_gpu};
-        }
-        const double seconds =
-            costs.traverse(traversal_work<T>(node.through_r, Traversal::solve, 1)) + costs.overhead(1, 3, 1);
-        return Forecast{seconds, node.block > 0 ? seconds * node.block / node.tiling.cols : seconds};
-      });
+  const Prediction factorization = predict(schedule, options.workers, [&](const TaskNode& node) {
+    return forecast_of_share(schedule, node, sizeof(T));
+  });
+  const double peak = std::ranges::max(schedule.ranks, {}, &RankLoad::peak_entries).peak_entries;
+  schedule.factorize_seconds = costs.wake({}) +
+                               costs.fresh_memory({.bytes = sizeof(T) * peak}) / options.workers +
+                               factorization.seconds;
+  for (int rank = 0; rank < options.ranks; ++rank) schedule.ranks[rank].seconds = factorization.busy[rank];
+  const auto solve_with = [&](const TaskNode& node) {
+    if (node.batched && node.on_gpu) {
+      const double on_gpu = options.gpus.traversal(batch_traversal_work<T>(node, Traversal::solve, 1)) +
+                            options.gpus.copy_seconds(2.0 * sizeof(T) * node.pivots);
+      return Forecast{on_gpu, on_gpu};
+    }
+    const double seconds =
+        costs.traverse(traversal_work<T>(node.through_r, Traversal::solve, 1)) + costs.overhead(1, 3, 1);
+    const double blocks = node.block > 0 ? 1.0 * node.tiling.cols / node.block : 1;
+    const double messages = node.group.count > 1 ? message_seconds(2 * blocks, 0) : 0;
+    return Forecast{seconds / node.ranks().count + messages, seconds / blocks + messages};
+  };
+  schedule.solve_seconds = costs.wake({}) + predict(schedule, options.workers, solve_with).seconds;
+  if (options.ranks > 1) {
+    schedule.solve_seconds +=
+        message_seconds(4.0 * options.ranks, 2.0 * sizeof(T) * fronts.column_order.size());
+    schedule.factorize_seconds += seconds_to_hand_out(fronts, options.ranks, sizeof(T));
+  }
   schedule.factorize_seconds += schedule.solve_seconds;
   return schedule;
 }

@@ -20,6 +20,8 @@ struct ScheduleOptions {
   std::optional<bool> batches{};
   /// Every front is planned as for a GPU, whatever the costs.
   bool forces_gpus = false;
+  /// Each has `workers`.
+  int ranks = 1;
 
   Index32 tiles_per_task() const { return most_tiles_per_task(tile_size.has_value()); }
 };

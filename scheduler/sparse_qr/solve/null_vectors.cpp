@@ -81,8 +81,8 @@ NullVectors<T>::NullVectors(SplitFactorization<T>& qr, const Noise<T>& noise)
       scaling_(qr.sparse().scaling()),
       noise_(noise),
       x_(qr.cols()),
-      is_waiting_(fronts_.singletons + fronts_.fronts.size()) {
-  qr.sparse().fetch_r();
+      is_waiting_(fronts_.singletons + fronts_.fronts.size()),
+      triangles_(qr.caller(), qr.sparse().factors()) {
   users_ = group(qr.cols(), [&](auto add) {
     for (Index32 k = 0; k < fronts_.singletons; ++k) {
       for (const Index32 j : fronts_.columns_of_row(k)) {
@@ -129,10 +129,10 @@ void NullVectors<T>::solve_front(Index32 index) {
   const Front& front = fronts_.fronts[index];
   local_.resize(front.cols);
   for (Index c = 0; c < front.cols; ++c) local_[c] = x_[fronts_.column_of(front, c)];
-  qr_.sparse().select_triangle(index, R_);
-  R_.substitute(0, front.pivots, {local_.data(), 1}, 1);
+  const FrontTriangle<T>& R = triangles_.of(index);
+  R.substitute(0, front.pivots, {local_.data(), 1}, 1);
   for (Index c = front.pivots - 1; c >= 0; --c) {
-    if (R_.is_live(c)) set(fronts_.column_of(front, c), local_[c]);
+    if (R.is_live(c)) set(fronts_.column_of(front, c), local_[c]);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <queue>
 
+#include "sparse_qr/factorize/host_triangles.hpp"
 #include "sparse_qr/rank/split_factorization.hpp"
 
 namespace tessera::qr {
@@ -76,7 +77,7 @@ class NullVectors {
   std::vector<Index32> filled_;
   std::priority_queue<Index32> waiting_;
   std::vector<bool> is_waiting_;
-  FrontTriangle<T> R_;
+  HostTriangles<T> triangles_;
   std::vector<T> local_;
   double largest_ = 0;
   /// In entries of R.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sparse_qr/factorize/inversion_graph.hpp"
+#include "sparse_qr/statistics/selected_inverse.hpp"
 
 namespace tessera::qr {
 namespace {
@@ -100,7 +100,7 @@ class Inversion {
   void invert() {
     const Scaling<T>& scaling = factorization_.scaling();
     const std::vector<T> values =
-        invert_fronts<T>(factorization_, first_wanted_, std::span<const WantedEntry>(wanted_));
+        selected_inverse<T>(factorization_, first_wanted_, std::span<const WantedEntry>(wanted_));
     for (std::size_t k = 0; k < values.size(); ++k) {
       const auto [i, j] = selection_.entries[places_[k]];
       results_[places_[k]] = values[k] * ((scaling.scales[i] * units_[i]) * (scaling.scales[j] * units_[j]));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sparse_qr/factorize/inversion_graph.hpp"
+#include "sparse_qr/statistics/selected_inverse.hpp"
 
 namespace tessera::qr {
 namespace {
@@ -25,7 +25,7 @@ std::vector<double> leverages_in_fronts(Factorization<T>& factorization, SparseV
                       {},
                       factorization.scaling().scales,
                       {}};
-  const std::vector<T> values = invert_fronts<T>(factorization, starts, rows);
+  const std::vector<T> values = selected_inverse<T>(factorization, starts, rows);
   for (std::size_t k = 0; k < values.size(); ++k)
     results[fronts.row_order[fronts.singletons + k]] = std::real(values[k]);
   return results;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tessera/qr_options.hpp>
+#include <tessera/ordering.hpp>
 
 #include "column_tree.hpp"
 

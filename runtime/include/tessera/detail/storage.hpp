@@ -15,6 +15,7 @@ namespace tessera::detail {
 
 class Engine;
 class Recorder;
+class Wire;
 /// One tile as the runtime tracks it: the unit of dependency and of transfer.
 struct Datum;
 using DatumPointer = std::shared_ptr<Datum>;
@@ -24,6 +25,8 @@ struct Copier {
   void* (*make)();
   void (*assign)(void* target, const void* source);
   void (*destroy)(void* value);
+  /// And on another rank. It does nothing for a value that has no such method.
+  void (*transfer)(void* value, Wire& wire);
 };
 
 /// Where a column-major matrix lies in one memory, whatever its element type.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Sparse QR runs on the first rank alone, and the others get its results.
+// The check that all ranks ask sparse QR for the same thing.
 
 #include <tuple>
 
@@ -8,9 +8,6 @@
 #include <tessera/sparse_qr.hpp>
 
 namespace tessera::qr {
-
-/// Runs the job on the first rank. If it throws, all ranks do.
-void run_on_first_rank(Runtime& runtime, const std::function<void()>& job);
 
 /// A hash of an operand. It is zero for a matrix with no rows or no columns, which stands for the first
 /// rank's.
@@ -95,70 +92,6 @@ void check_same_call(Runtime& runtime, std::string_view name, const std::tuple<O
         check_same_digests(runtime, {digest_of(name), (is_exempt ? 0 : digest_of(each))...});
       },
       operands);
-}
-
-void share(Runtime& runtime, QrSummary& summary);
-void share(Runtime& runtime, std::vector<bool>& flags);
-template <class T>
-void share(Runtime& runtime, T& values) {
-  runtime.broadcast(values);
-}
-
-template <class T>
-void share(Runtime& runtime, DenseMatrix<T>& A) {
-  std::array sizes = {A.rows(), A.cols()};
-  runtime.broadcast(sizes);
-  if (runtime.rank() > 0) A = DenseMatrix<T>(sizes[0], sizes[1]);
-  runtime.broadcast_bytes(std::as_writable_bytes(A.values()), 0);
-}
-
-template <class T>
-void share(Runtime& runtime, std::vector<DenseMatrix<T>>& matrices) {
-  std::size_t count = matrices.size();
-  runtime.broadcast(count);
-  matrices.resize(count);
-  for (DenseMatrix<T>& A : matrices) share(runtime, A);
-}
-
-template <class T>
-void share(Runtime& runtime, SparseMatrix<T>& A) {
-  const auto shared = [&]<class U>(std::span<const U> given) {
-    std::vector<U> copy(given.begin(), given.end());
-    runtime.broadcast(copy);
-    return copy;
-  };
-  std::array sizes = {A.rows(), A.cols()};
-  runtime.broadcast(sizes);
-  A = {sizes[0], sizes[1], shared(A.view().column_starts), shared(A.view().row_indices),
-       shared(A.view().values)};
-}
-
-template <class X>
-void share(Runtime& runtime, LeastSquares<X>& solved) {
-  share(runtime, solved.x);
-  share(runtime, solved.summary);
-}
-
-template <class T>
-void share(Runtime& runtime, ConstrainedLeastSquares<T>& solved) {
-  share(runtime, solved.x);
-  share(runtime, solved.summary);
-  share(runtime, solved.multipliers);
-  share(runtime, solved.active);
-}
-
-/// What the job returns on the first rank, where it has a scope of its own.
-template <class Job>
-auto on_first_rank(Runtime& runtime, const Job& job) {
-  if (runtime.ranks() == 1) return detail::in_own_scope(runtime, job);
-  if constexpr (std::is_void_v<decltype(job())>) {
-    run_on_first_rank(runtime, job);
-  } else {
-    decltype(job()) result{};
-    run_on_first_rank(runtime, [&] { result = job(); });
-    share(runtime, result);
-    return result;
-  }
 }
 
 }  // namespace tessera::qr
