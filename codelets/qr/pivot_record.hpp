@@ -31,9 +31,11 @@ struct Repair {
     Index32 rows = 0;
   };
 
-  /// In the front's columns. The first rows are those that it has inherited, child by child.
+  /// In the front's columns from `first_column` on. The first rows are those that it has inherited, child by
+  /// child.
   std::vector<T> spill;
   std::vector<Inherited> inherited;
+  Index first_column = 0;
   Index stride = 0;
   Index32 rows = 0;
   /// See RankRule.
@@ -46,8 +48,9 @@ struct Repair {
   /// By pivot, from its diagonal on: the rows of R that only the spill could give.
   std::map<Index, std::vector<T>> extra_rows;
 
+  Rows<T> spill_from(Index column) { return {spill.data() + (column - first_column), stride}; }
   void transfer(detail::Wire& wire) {
-    wire(spill, inherited, stride, rows, rank, rows_for_parent, reflectors, extra_rows);
+    wire(spill, inherited, first_column, stride, rows, rank, rows_for_parent, reflectors, extra_rows);
   }
 };
 

@@ -1,4 +1,4 @@
-tessera_test_program(rank_tests SOURCES graphs_test.cpp operations_test.cpp LIBRARIES tessera::tessera)
+tessera_test_program(rank_tests SOURCES graphs_test.cpp operations_test.cpp sparse_qr_test.cpp LIBRARIES tessera::tessera)
 
 add_executable(faulty_job faulty_job.cpp)
 target_link_libraries(faulty_job PRIVATE tessera::tessera)
@@ -7,8 +7,18 @@ tessera_test_program(job_tests SOURCES job_test.cpp LIBRARIES tessera_matrix nlo
 add_dependencies(job_tests tessera_command faulty_job example_least_squares)
 add_test(NAME ranks.jobs COMMAND job_tests)
 
+add_test(NAME ranks.over_tcp
+  COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/namespaces_test.sh $<TARGET_FILE:tessera_command>)
+set_tests_properties(ranks.over_tcp PROPERTIES SKIP_RETURN_CODE 77)
+
+set(mpirun mpirun --allow-run-as-root --oversubscribe --bind-to none)
+foreach(ranks 2 3 4)
+  add_test(NAME ranks.${ranks}.qr COMMAND ${mpirun} -n ${ranks} $<TARGET_FILE:qr_tests> --gtest_brief=1
+    --gtest_filter=Qr*Properties/*:QrFeatures/*:QrInference/*:QrWeights/*:QrRank.*:QrStiff.*)
+endforeach()
+
 foreach(ranks 1 2 4)
-  set(launch mpirun --allow-run-as-root --oversubscribe --bind-to none -n ${ranks})
+  set(launch ${mpirun} -n ${ranks})
   add_test(NAME ranks.${ranks} COMMAND ${launch} $<TARGET_FILE:rank_tests> --gtest_brief=1)
   add_test(NAME ranks.${ranks}.check COMMAND ${launch} $<TARGET_FILE:tessera_command> check --type complex-float)
   add_test(NAME ranks.${ranks}.correlation COMMAND ${launch} $<TARGET_FILE:tessera_command> check corr)

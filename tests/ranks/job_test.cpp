@@ -47,6 +47,7 @@ TEST_F(Job, AnErrorOnOneRankEndsAllWithOneMessage) {
 TEST_F(Job, BadInputIsReportedOnce) {
   write("bad.mtx", coordinate + "4 4 2\n1 1 1\n4 4 x\n");
   expect_one_message(launch(4, "multiply bad.mtx"), 2, "bad.mtx:4");
+  expect_one_message(launch(4, "solve bad.mtx"), 2, "bad.mtx:4");
   expect_one_message(launch(2, "multiply A.mtx -o missing/y.mtx"), 2, "missing/y.mtx");
   expect_one_message(launch(2, "bench gemm --no-such-option"), 2, "--no-such-option");
   // Only the rank that has this row can know.
@@ -103,12 +104,46 @@ TEST_F(Job, BenchChecksOperandsThatAreInShares) {
   }
 }
 
-TEST_F(Job, SolveRunsOnOneRankAndSaysSo) {
-  const Outcome outcome = launch(2, "solve A.mtx b.txt -o x.mtx");
-  expect_one_message(outcome, 0, "'solve' runs on rank 0 alone");
-  expect_same_numbers(solution(), {1, 2});
-  expect_one_message(launch(2, "", "example_least_squares"), 0, "sparse QR runs on rank 0 alone");
+TEST_F(Job, OtherCommandsRunOnOneRankAndSaySo) {
+  expect_one_message(launch(2, "generate grid2d 3 -o grid.mtx"), 0, "'generate' runs on rank 0 alone");
   EXPECT_THAT(launch(2, "info").out, HasSubstr("2 (built with MPI)"));
+  EXPECT_EQ(launch(2, "", "example_least_squares").status, 0);
+}
+
+TEST_F(Job, FourRanksSolveWhatOneProcessRefusesUnderTheSameLimit) {
+  ASSERT_EQ(run("generate grid3d 30 -o grid.mtx").status, 0);
+  const nlohmann::json alone = json("solve grid.mtx -o x.mtx");
+  const std::vector<double> wanted = solution();
+  const auto limit = alone["least_bytes"].get<std::size_t>() * 2 / 3;
+  const std::string call = fmt::format("solve grid.mtx -o x.mtx --json --memory-limit {}", limit);
+  expect_refusal(call, "the factorization needs");
+  fs::remove(folder / "x.mtx");
+  const Outcome outcome = launch(4, call + " --trace run.json");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  expect_same_numbers(solution(), wanted);
+  const auto report = nlohmann::json::parse(outcome.out);
+  EXPECT_EQ(report["peak_memory_bytes_by_rank"].size(), 4);
+  EXPECT_EQ(report["r_entries_by_rank"],
+            json(fmt::format("solve grid.mtx --dry-run --ranks 4 --threads {}",
+                             report["threads"].get<int>()))["r_entries_by_rank"]);
+  EXPECT_THAT(report["r_entries_by_rank"].get<std::vector<Index>>(),
+              testing::Each(testing::Lt(alone["r_entries"].get<Index>() * 2 / 5)));
+  EXPECT_EQ(run("trace run.json -o run.html").status, 0);
+  expect_one_message(launch(2, fmt::format("solve grid.mtx --memory-limit {}", limit / 2)), 2, "needs");
+}
+
+TEST_F(Job, ARankThatIsKilledInASolveLeavesTheOldOutput) {
+  ASSERT_EQ(run("generate grid3d 10 -o grid.mtx").status, 0);
+  write("x.mtx", "old");
+  // Opening the pipe waits until the ranks have met and the first reads.
+  const Outcome outcome = shell(R"(mkfifo pipe.mtx
+    timeout 120 mpirun --allow-run-as-root --oversubscribe -n 3 sh -c \
+      'echo $$ >pid.$OMPI_COMM_WORLD_RANK; exec "$TESSERA" solve pipe.mtx --ranks 3 -o x.mtx' &
+    { kill -KILL $(cat pid.2); cat grid.mtx; } >pipe.mtx
+    wait $!)");
+  EXPECT_EQ(outcome.status, 128 + SIGKILL) << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("rank 2"));
+  EXPECT_EQ(content_of(folder / "x.mtx"), "old");
 }
 
 TEST_F(Job, ASingleProcessNeverLoadsMpi) {

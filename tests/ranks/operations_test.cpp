@@ -159,54 +159,5 @@ TEST_F(AmongRanks, OneRankAloneCannotUseASharedOperator) {
   EXPECT_THAT(refusal([&] { static_cast<void>(A.infinity_norm()); }), HasSubstr(answer));
 }
 
-TEST_F(AmongRanks, SparseQrRunsOnTheFirstAndAllGetItsAnswersAndErrors) {
-  const SparseMatrix<double> A = grid_problem<double>(std::array<Index, 2>{9, 9});
-  const Matrix B = random_dense<double>(A.rows(), 2);
-  const auto answers = [&] {
-    SparseQR factors(runtime, A);
-    std::vector<double> all = copy_of<double>(factors.solve(B).values());
-    const auto keep = [&](std::span<const double> values) {
-      all.insert(all.end(), values.begin(), values.end());
-    };
-    keep(least_squares(runtime, A, B).x.values());
-    keep(factors.r().values());
-    keep(factors.covariance_blocks(2).back().values());
-    all.push_back(static_cast<double>(factors.rank() + std::ranges::count(factors.estimable(), true)));
-    EXPECT_THAT(refusal([&] { factors.solve(Matrix(3, 1)); }), HasSubstr("rows"));
-    return all;
-  };
-  const std::vector<double> found = answers();
-  EXPECT_EQ(runtime.traffic().bytes, 0);
-  EXPECT_EQ(SparseQR(runtime, runtime.rank() == 0 ? A : SparseMatrix<double>()).rank(), 81);
-  const Matrix own = random_dense<double>(A.rows(), 1, runtime.rank());
-  EXPECT_THAT(refusal([&] { least_squares(runtime, A, own); }),
-              HasSubstr(runtime.ranks() > 1 ? "different problems" : "nothing"));
-  const OnThisRank alone;
-  EXPECT_EQ(found, answers());
-}
-
-TEST_F(AmongRanks, SparseQrRefusesCallsThatDifferInAnything) {
-  const int other = runtime.rank() > 0 ? 1 : 0;
-  const SparseMatrix<double> A = grid_problem<double>(std::array<Index, 2>{4, 4});
-  const Matrix B = random_dense<double>(A.rows(), 1);
-  const std::vector<double> weights(A.rows(), 1 + other);
-  SparseQR factors(runtime, A, {.objective = {.damping = 0}});
-  const std::vector<std::function<void()>> calls = {
-      [&] { least_squares(runtime, A, B, {.objective = {.damping = 1.0 + other}}); },
-      [&] { least_squares(runtime, A, B, {.objective = {.weights = weights}}); },
-      [&] { SparseQR(runtime, A, {.tolerance = other == 0 ? 0.1 : 0.2}); },
-      [&] {
-        SparseQR(runtime, SparseMatrix<double>(3 + other, 1, {0, 1}, {0}, {1}));
-      },
-      [&] {
-        SparseQR(runtime, SparseMatrix<double>(2, 2, {0, 1 + other, 2}, {0, 1}, {1, 1}));
-      },
-      [&] { factors.refactorize(A.values(), Objective{.damping = 1.0 + other}); },
-      [&] { factors.covariance_blocks(1 + other); },
-      [&] { other == 0 ? factors.r() : factors.null_space(); }};
-  for (const std::function<void()>& call : calls)
-    EXPECT_THAT(refusal(call), HasSubstr(runtime.ranks() > 1 ? "different problems" : "nothing"));
-}
-
 }  // namespace
 }  // namespace tessera::test

@@ -13,9 +13,10 @@ class QrRank : public KnownAnswerTest {
     const SparseMatrix<double> A = entries.sparse();
     const DenseMatrix<double> dense = with_zeros(A), b(A.rows(), 1, values);
     const SvdAnswer<double> answer(dense, b);
-    for (const auto& [x, summary] : {least_squares(runtime, A, b), least_squares(runtime, dense, b)})
+    for (const auto& [x, summary] :
+         {least_squares(runtime, A, b, on_every_rank({}, 24)), least_squares(runtime, dense, b)})
       answer.expect(x, summary.rank);
-    SparseQR qr(runtime, A, {.solution = Solution::basic});
+    SparseQR qr(runtime, A, on_every_rank({.solution = Solution::basic}, 24));
     answer.expect(qr.solve(b), qr.rank(), Solution::basic);
     answer.expect_basis(qr);
     return answer.has_gap ? std::optional(answer.rank) : std::nullopt;
@@ -91,7 +92,7 @@ TEST_F(QrRank, TheToleranceSwallowsNothingThatThePrecisionResolves) {
 
 TEST_F(QrRank, EachRefactorizationIsChecked) {
   const Values x = draw.values(80), b = band(80, 80, {2, -1}) * x;
-  SparseQR qr(runtime, band(80, 80, {2, -1}).sparse());
+  SparseQR qr(runtime, band(80, 80, {2, -1}).sparse(), on_every_rank({}));
   EXPECT_EQ(qr.summary().factorizations, 1);
   qr.refactorize(band(80, 80, {1, -2}).sparse());
   EXPECT_EQ(qr.rank(), 79);

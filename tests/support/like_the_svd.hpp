@@ -82,7 +82,8 @@ class KnownAnswerTest : public RuntimeTest {
   /// In one call and from kept factors. Returns the summary of the one call.
   template <class T = double>
   QrSummary expect_answer(const Entries& entries, const Values& values, const Values& expected, Index rank,
-                          double error, const QrOptions& options = {}) {
+                          double error, const QrOptions& given = {}) {
+    const QrOptions options = on_every_rank(given);
     const SparseMatrix<T> A = entries.sparse<T>();
     const std::vector<T> b(values.begin(), values.end());
     const auto [x, summary] = least_squares(runtime, A, b, options);

@@ -8,6 +8,16 @@
 
 namespace tessera::test {
 
+/// Under mpirun, spreads the factors over every rank however small they are. With a tile size, fronts of over
+/// four tiles a side are shared too.
+inline QrOptions on_every_rank(QrOptions options, std::optional<Index> tile_size = 8) {
+  if (const int ranks = Launch::of_process().ranks; ranks > 1) {
+    options.ranks = ranks;
+    if (!options.tile_size) options.tile_size = tile_size;
+  }
+  return options;
+}
+
 /// Sparse matrices of small integers, so that dependent rows and columns are exactly so in every type.
 template <class T>
 class RandomProblem : public Draw {
@@ -35,13 +45,14 @@ class RandomProblem : public Draw {
   }
 
   QrOptions options() {
-    return {.ordering = pick({Ordering::automatic, Ordering::amd, Ordering::colamd, Ordering::metis,
-                              Ordering::natural, Ordering::dissection}),
-            .solution = pick({Solution::minimum_norm, Solution::minimum_norm, Solution::basic}),
-            .tile_size = pick<std::optional<Index>>({4, 4, 8, 20, std::nullopt}),
-            .batches = pick<std::optional<bool>>({true, false, std::nullopt}),
-            // With no batches, every front then goes in panels, even where there is no GPU.
-            .device = pick<std::optional<Device>>({Device::cuda, std::nullopt})};
+    const QrOptions drawn{.ordering = pick({Ordering::automatic, Ordering::amd, Ordering::colamd,
+                                            Ordering::metis, Ordering::natural, Ordering::dissection}),
+                          .solution = pick({Solution::minimum_norm, Solution::minimum_norm, Solution::basic}),
+                          .tile_size = pick<std::optional<Index>>({4, 4, 8, 20, std::nullopt}),
+                          .batches = pick<std::optional<bool>>({true, false, std::nullopt}),
+                          // With no batches, every front then goes in panels, even where there is no GPU.
+                          .device = pick<std::optional<Device>>({Device::cuda, std::nullopt})};
+    return on_every_rank(drawn, std::nullopt);
   }
 
   DenseMatrix<T> dense;

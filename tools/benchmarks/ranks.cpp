@@ -1,12 +1,13 @@
-// bench_ranks CASE: one large operation, by the same code in one process and under mpirun. It prints the
-// seconds, and of the rank with the most: peak bytes, bytes sent in a run, and the share of a core that went
-// to StarPU-MPI's thread.
+// bench_ranks CASE RUNS [FILE]: one large operation, by the same code in one process and under mpirun. It
+// prints the seconds, and of the rank with the most: peak bytes, bytes sent in a run, the share of a core
+// that went to StarPU-MPI's thread, and for sparse QR the tasks of a run.
 
 #include <fmt/core.h>
 #include <sys/resource.h>
 
 #include <fstream>
 
+#include <tessera/recording.hpp>
 #include <tessera/tessera.hpp>
 
 #include "race.hpp"
@@ -60,8 +61,8 @@ void measure(Runtime& runtime, int runs, int operations, const std::function<voi
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   const auto most = [&](double own) { return std::ranges::max(runtime.gather(own)); };
-  const std::string line = fmt::format("{} {} {} {}\n", times[times.size() / 2],
-                                       most(1024.0 * usage.ru_maxrss), most(sent), most(polling));
+  const std::string line = fmt::format("{} {} {} {}", times[times.size() / 2], most(1024.0 * usage.ru_maxrss),
+                                       most(sent), most(polling));
   if (runtime.rank() == 0) fmt::print("{}", line);
 }
 
@@ -105,12 +106,27 @@ void product(Runtime& runtime, int runs) {
   });
 }
 
+/// One call, with its analysis. Only the first rank has the matrix.
+void sparse_qr(Runtime& runtime, int runs, Solution solution,
+               const std::function<SparseMatrix<double>()>& make) {
+  const SparseMatrix<double> A = runtime.rank() == 0 ? make() : SparseMatrix<double>();
+  const DenseMatrix<double> b = random_dense<double>(A.rows(), 1);
+  const auto solve = [&] { least_squares(runtime, A, b, {.solution = solution}); };
+  measure(runtime, runs, 1, solve);
+  Recording recording(runtime);
+  solve();
+  const std::size_t tasks = std::ranges::max(runtime.gather(recording.take().size()));
+  if (runtime.rank() == 0) fmt::print(" {}", tasks);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string name = argc == 3 ? argv[1] : "";
-  const int runs = argc == 3 ? std::stoi(argv[2]) : 0;
+  const std::string name = argc >= 3 ? argv[1] : "";
+  const int runs = argc >= 3 ? std::stoi(argv[2]) : 0;
   Runtime runtime({.gpus = 0});
+  const auto grid = [] { return grid_problem<double>(std::array<Index, 3>{64, 64, 64}); };
+  const auto file = [&] { return MatrixFile(argc > 3 ? argv[3] : "").read_sparse<double>(); };
   const std::map<std::string, std::function<void()>> cases = {
       {"gemm", [&] { gemm(runtime, runs); }},
       {"tall-qr",
@@ -121,10 +137,14 @@ int main(int argc, char** argv) try {
       {"square-qr",
        [&] { qr(runtime, runs, random_matrix(runtime, 8000, 8000, 500, 500, block_cyclic(runtime))); }},
       {"correlation", [&] { correlation(runtime, runs); }},
-      {"product", [&] { product(runtime, runs); }}};
+      {"product", [&] { product(runtime, runs); }},
+      {"sparse-grid", [&] { sparse_qr(runtime, runs, Solution::minimum_norm, grid); }},
+      {"sparse-file", [&] { sparse_qr(runtime, runs, Solution::minimum_norm, file); }},
+      {"sparse-file-basic", [&] { sparse_qr(runtime, runs, Solution::basic, file); }}};
   if (!cases.contains(name))
-    throw InputError("usage: bench_ranks gemm|tall-qr|square-qr|correlation|product RUNS");
+    throw InputError("usage: bench_ranks CASE RUNS [FILE]; tools/bench has the cases");
   cases.at(name)();
+  if (runtime.rank() == 0) fmt::print("\n");
 } catch (const std::exception& error) {
   end_every_rank(error.what());
 }

@@ -19,6 +19,7 @@ packages_for() {
     wheel) echo python3-venv python3-pip python3-setuptools python3-wheel python3-pandas ;;
     bench) echo libceres-dev librsb-dev libeigen3-dev liblapacke-dev python3-scipy time jq ;;
     mpi) echo libopenmpi-dev openmpi-bin ;;
+    namespaces) echo iproute2 jq hostname ;;
     lint) echo git jq clang-format clang-tidy-22 shellcheck libomp-22-dev flake8 mypy ;;
     # Debian's Node would conflict with one from elsewhere.
     node) command -v node >/dev/null && command -v npm >/dev/null || echo nodejs npm ;;

@@ -27,12 +27,12 @@ class FrontRepair {
           find_repair(child.child_node == none ? data_.record : *data_.children[child.child_node], index);
       if (theirs == nullptr || theirs->rows_for_parent == 0) continue;
       const std::span<const Index32> map = data_.tree.columns_in_parent(child);
-      const Rows<T> spill = spill_with_room(theirs->rows_for_parent);
+      const Rows<T> spill = spill_with_room(0, theirs->rows_for_parent);
       for (Index i = 0; i < theirs->rows_for_parent; ++i) {
-        const T* const source = theirs->spill.data() + i * theirs->stride;
+        const T* const source = theirs->spill_from(child.pivots)[i];
         T* const row = spill[repair_->rows++];
-        for (Index j = 0; j < child.nonpivotal_cols(); ++j) row[map[j]] = source[child.pivots + j];
-        std::copy_n(source + child.cols, front_.appended(), row + front_.cols);
+        for (Index j = 0; j < child.nonpivotal_cols(); ++j) row[map[j]] = source[j];
+        std::copy_n(source + child.nonpivotal_cols(), front_.appended(), row + front_.cols);
       }
       repair_->inherited.push_back({index, theirs->rows_for_parent});
       repair_->rank += theirs->rank;
@@ -77,7 +77,7 @@ class FrontRepair {
       repair_->spill = std::vector<T>();
     } else if (repair_->rows > nonpivotal) {
       const BlockReflector H{nonpivotal, repair_->rows, 0, false};
-      const Rows<T> spill{repair_->spill.data() + front_.pivots, repair_->stride};
+      const Rows<T> spill = repair_->spill_from(front_.pivots);
       std::vector<Index32> stair(H.blocks(), H.rows);
       std::vector<T> reflectors(H.entries(stair.data()));
       kernels<T>().factorize(H, stair.data(), {}, spill, front_.width - front_.pivots, reflectors.data(),
@@ -110,22 +110,28 @@ class FrontRepair {
     }
   }
 
-  /// The spill, with this many rows of zeros after those in use.
-  Rows<T> spill_with_room(Index more_rows) {
-    if (repair_ == nullptr) {
-      repair_ = &data_.record.repairs[index_];
+  /// The spill from a column on, with this many rows of zeros after those in use. When it has to grow, it
+  /// drops the columns before that one, which are finished.
+  Rows<T> spill_with_room(Index column, Index more_rows) {
+    if (repair_ == nullptr) repair_ = &data_.record.repairs[index_];
+    const Index rows = repair_->rows + more_rows;
+    if (repair_->spill.empty() || std::ssize(repair_->spill) < rows * repair_->stride) {
       // A block reflector may start at any column, and reads whole vectors from there.
-      repair_->stride = padded_width<T>(front_.width + cache_line<T>);
+      const Index stride = padded_width<T>(front_.width - column + cache_line<T>);
+      std::vector<T> larger((rows + repair_->rows / 4) * stride);
+      for (Index i = 0; i < repair_->rows; ++i)
+        std::copy_n(repair_->spill_from(column)[i], front_.width - column, larger.data() + i * stride);
+      repair_->spill = std::move(larger);
+      repair_->first_column = column;
+      repair_->stride = stride;
     }
-    const auto entries = static_cast<std::size_t>((repair_->rows + more_rows) * repair_->stride);
-    if (repair_->spill.size() < entries) repair_->spill.resize(entries);
-    return {repair_->spill.data(), repair_->stride};
+    return repair_->spill_from(column);
   }
 
   void eliminate_spill(Band step, T* rows) {
     const Index count = step.rows();
     const Index width = front_.width - step.first;
-    const Rows<T> spill = spill_with_room(count + block_size);
+    const Rows<T> spill = spill_with_room(step.first, count + block_size);
     std::vector<T> unpacked(round_up(count, block_size) * padded_width<T>(width));
     const Rows<T> upper{unpacked.data(), padded_width<T>(width)};
     const auto packed_row = [&](Index j) {
@@ -147,8 +153,7 @@ class FrontRepair {
     std::vector<T> reflectors(H.blocks() * BlockReflector::block_entries(H.rows + block_size));
     RankRule<T> rule{thresholds.data(), pivots.data(), stair.data(),
                      repair_->rows,     repair_->rank, remainders.data()};
-    kernels<T>().factorize(H, stair.data(), upper, {spill.data + step.first, spill.stride}, width,
-                           reflectors.data(), &rule);
+    kernels<T>().factorize(H, stair.data(), upper, spill, width, reflectors.data(), &rule);
     repair_->rows = H.rows = rule.rows;
     repair_->rank = rule.rank;
 

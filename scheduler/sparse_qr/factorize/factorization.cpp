@@ -1,7 +1,6 @@
 #include "sparse_qr/factorize/factorization.hpp"
 
 #include <fmt/core.h>
-#include <malloc.h>
 
 #include <algorithm>
 
@@ -74,12 +73,13 @@ void Factorization<T>::count_bytes(const SparsePattern& A) {
   const double nonpivotal_bytes =
       3.0 * sizeof(Index32) * static_cast<double>(fronts().nonpivotal_columns.size());
   own_bytes_ = bookkeeping_bytes<T>(A) + nonpivotal_bytes;
-  // The other ranks have the tree, and only their own rows.
-  const double of_others = symbolic::analysis_bytes(A.rows, A.cols, A.entries() / factors_.plan->ranks()) / 2;
+  // The other ranks have their part of that, and room for every row and front.
+  const double of_others =
+      own_bytes_ / factors_.plan->ranks() + 12.0 * A.rows +
+      (sizeof(Front) + sizeof(PlannedFront)) * static_cast<double>(fronts().fronts.size());
   summary_.planned_bytes_by_rank = least_bytes_by_rank_ = {};
   for (const RankLoad& load : factors_.plan->schedule().ranks) {
-    const double beside =
-        least_bytes_by_rank_.empty() ? own_bytes_ + other_bytes_ : of_others + nonpivotal_bytes;
+    const double beside = least_bytes_by_rank_.empty() ? own_bytes_ + other_bytes_ : of_others;
     const auto bytes_with = [&](double entries) {
       return static_cast<std::size_t>(std::min(beside + sizeof(T) * entries, 1e19));
     };
@@ -159,11 +159,7 @@ void Factorization<T>::plan(SparseView<T> A, Index appended, bool keep_q, const 
   summary_.r_entries = analysis_->r_entries;
   summary_.flops = analysis_->flops * (is_complex<T> ? 4 : 1);
   if (!analyses) return;
-  // The heap would hold on to the ordering's working space, a fifth of the peak, and fronts do not come from
-  // it.
-  if (constexpr double worth_the_call = 32e6;
-      sizeof(T) * factors_.plan->schedule().ranks[0].peak_entries > worth_the_call)
-    malloc_trim(0);
+  trim_heap(*factors_.plan, sizeof(T));
   caller_.effort.analysis_seconds += watch.lap();
 }
 

@@ -36,8 +36,7 @@ class FactorizationGraph {
       factors_.nodes.push_back({Object<PivotRecord<T>>(runtime_)});
     for (const Index32 s : order) {
       const TaskNode& node = schedule_.nodes[s];
-      if (schedule_.nodes[node.parent != none ? node.parent : s].group.has(rank_))
-        contributions_[s] = {plan_, node};
+      if (schedule_.concerns(node, rank_)) contributions_[s] = {plan_, node};
       if (!node.group.has(rank_)) continue;
       if (node.ranks().has(rank_))
         *factors_.nodes[s].record = {node.first_pivot, node.pivots, plan_.request().appended};

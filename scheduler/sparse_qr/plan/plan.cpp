@@ -1,5 +1,7 @@
 #include "sparse_qr/plan/plan.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "sparse_qr/plan/gpu_choice.hpp"
@@ -18,12 +20,10 @@ struct TiledSchedule {
 
 template <class T>
 TiledSchedule for_ranks(const PlanRequest& request, std::span<const Work> work, ScheduleOptions options,
-                    int ranks) {
+                        int ranks) {
   const Fronts& fronts = request.analysis->fronts;
-  ScheduleOptions all_workers = options;
-  all_workers.workers *= ranks;
-  auto [choices, is_reference] = choose_tiles<T>(fronts, work, all_workers, request.tunes_tiles);
   options.ranks = ranks;
+  auto [choices, is_reference] = choose_tiles<T>(fronts, work, options, request.tunes_tiles);
   if (ranks > 1) options.gpus = {};
   Schedule schedule = make_schedule<T>(fronts, work, choices, options);
   // Fronts are weighed one by one, so the whole has to gain too.
@@ -39,7 +39,7 @@ TiledSchedule for_ranks(const PlanRequest& request, std::span<const Work> work, 
 /// On one rank, or on all, half or a quarter of them and so on.
 template <class T>
 TiledSchedule fastest_schedule(const PlanRequest& request, std::span<const Work> work,
-                            const ScheduleOptions& options) {
+                               const ScheduleOptions& options) {
   TiledSchedule best = for_ranks<T>(request, work, options, request.forces_ranks ? request.ranks : 1);
   if (request.forces_ranks || request.forces_gpus || request.batches == true) return best;
   const double alone = best.schedule.factorize_seconds;
@@ -152,6 +152,12 @@ Plan::Options Plan::task_options(std::stop_token stop) const {
     first_traced_node_ = trace_tree(tree);
   }
   return {schedule_, std::move(stop), first_traced_node_};
+}
+
+void trim_heap(const Plan& plan, std::size_t scalar_bytes) {
+  constexpr double worth_the_call = 32e6;
+  if (static_cast<double>(scalar_bytes) * plan.schedule().ranks[0].peak_entries > worth_the_call)
+    malloc_trim(0);
 }
 
 #define TESSERA_INSTANTIATE(T) \

@@ -95,4 +95,8 @@ class Plan {
   mutable Index first_traced_node_ = -1;
 };
 
+/// Before a large factorization. The heap would hold on to the working space of the analysis, a fifth of the
+/// peak, and fronts do not come from it.
+void trim_heap(const Plan& plan, std::size_t scalar_bytes);
+
 }  // namespace tessera::qr

@@ -31,14 +31,14 @@ double largest_share(const TaskNode& node) {
 }  // namespace
 
 double seconds_to_hand_out(const Fronts& fronts, int ranks, std::size_t scalar_bytes) {
-  // Each byte is packed and unpacked too, into fresh memory.
-  constexpr double with_packing = 4;
-  const auto plan = static_cast<double>((sizeof(Front) + sizeof(PlannedFront)) * fronts.fronts.size() +
-                                        3 * sizeof(Index32) * fronts.nonpivotal_columns.size() +
-                                        sizeof(Index32) * fronts.row_order.size());
-  const auto values = static_cast<double>((scalar_bytes + sizeof(Index32)) * fronts.entry_sources.size() +
-                                          6 * scalar_bytes * fronts.column_order.size());
-  return message_seconds(10.0 * ranks, (with_packing + std::log2(ranks)) * plan + with_packing * values);
+  // Each byte is also selected, packed and unpacked, into fresh memory.
+  constexpr double with_packing = 8;
+  const std::size_t bytes =
+      (sizeof(Front) + sizeof(PlannedFront)) * fronts.fronts.size() +
+      2 * sizeof(Index32) * (fronts.nonpivotal_columns.size() + fronts.row_order.size()) +
+      (scalar_bytes + sizeof(Index32)) * fronts.entry_sources.size() +
+      6 * scalar_bytes * fronts.column_order.size();
+  return message_seconds(10.0 * ranks, with_packing * static_cast<double>(bytes) * (1 - 1.0 / ranks));
 }
 
 Forecast forecast_of_share(const Schedule& schedule, const TaskNode& node, std::size_t scalar_bytes) {

@@ -106,7 +106,9 @@ class Mapping {
 /// Gives the factors of nodes with several ranks to those that have the least.
 class Holdings {
  public:
-  explicit Holdings(Schedule& schedule) : schedule_(schedule), entries_(schedule.ranks.size()) {
+  Holdings(Schedule& schedule, double entries_of_first)
+      : schedule_(schedule), entries_(schedule.ranks.size()), mean_(entries_of_first / std::ssize(entries_)) {
+    entries_[0] = entries_of_first;
     for (TaskNode& node : schedule.nodes) {
       mean_ += burden_of(node).entries / std::ssize(entries_);
       if (node.group.count == 1) give_whole(node, node.group.first);
@@ -158,7 +160,7 @@ class Holdings {
 
   Schedule& schedule_;
   std::vector<double> entries_;
-  double mean_ = 0;
+  double mean_;
 };
 
 }  // namespace
@@ -167,7 +169,7 @@ Index r_entries_of_row(const TaskNode& node, Index i) {
   return node.tiling.within({0, std::min(node.pivots, node.tiling.rows), node.tiling.cols}, i).entries();
 }
 
-void deal_to_ranks(Schedule& schedule, int ranks) {
+void deal_to_ranks(Schedule& schedule, int ranks, double entries_of_first) {
   schedule.ranks.resize(ranks);
   if (ranks == 1) return;
   const auto count = static_cast<Index32>(schedule.nodes.size());
@@ -176,7 +178,7 @@ void deal_to_ranks(Schedule& schedule, int ranks) {
     if (schedule.nodes[s].parent == none) roots.push_back(s);
   }
   Mapping(schedule).map(std::move(roots), {0, ranks});
-  Holdings holdings(schedule);
+  Holdings holdings(schedule, entries_of_first);
   for (Index32 s = 0; s < count; ++s) {
     if (schedule.nodes[s].group.count > 1) holdings.place(s);
   }

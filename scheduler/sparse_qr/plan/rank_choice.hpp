@@ -9,7 +9,8 @@ namespace tessera::qr {
 ///
 /// It is the subforest-to-subcube mapping of Karypis and Kumar: a group's subtrees are split between its two
 /// halves, and while that cannot be done evenly, the root of the heaviest goes to the whole group.
-void deal_to_ranks(Schedule& schedule, int ranks);
+/// The first rank counts as having so many entries already.
+void deal_to_ranks(Schedule& schedule, int ranks, double entries_of_first);
 
 /// Of a tiled front's row of tiles, without the right-hand sides.
 Index r_entries_of_row(const TaskNode& node, Index i);

@@ -307,7 +307,10 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
     forecast_node<T>(fronts, work, options, parent != nullptr && parent->on_gpu, nodes[s]);
     if (parent != nullptr) nodes[s].span_above = parent->span_above + parent->span;
   }
-  deal_to_ranks(schedule, options.ranks);
+  // The first rank has the matrix and its analysis too. A forced tile size asks for a fine graph on all.
+  const double analysis_bytes = symbolic::analysis_bytes(
+      std::ssize(fronts.row_order), std::ssize(fronts.column_order), std::ssize(fronts.entry_sources));
+  deal_to_ranks(schedule, options.ranks, options.tile_size ? 0 : analysis_bytes / sizeof(T));
   schedule.submission_order = order_for_workers(schedule, options.workers);
   const std::vector<double> in_postorder = peak_entries_of(schedule, postorder_of(schedule)),
                             as_submitted = peak_entries_of(schedule, schedule.submission_order);

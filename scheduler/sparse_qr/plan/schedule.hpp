@@ -126,6 +126,10 @@ struct Schedule {
   std::vector<RankLoad> ranks;
   std::vector<int> row_holders;
 
+  /// Whether the rank may have a part in the node, or in taking its contribution blocks.
+  bool concerns(const TaskNode& node, int rank) const {
+    return (node.parent != none ? nodes[node.parent] : node).group.has(rank);
+  }
   /// The rank that keeps the bands of R and of the contribution block in a node's row of tiles. One rank has
   /// all the rows of R in a block.
   int holder_of_row(const TaskNode& node, Index i) const {

@@ -1,5 +1,7 @@
 #include "sparse_qr/plan/tile_choice.hpp"
 
+#include <cmath>
+
 #include <tessera/runtime.hpp>
 
 #include "sparse_qr/plan/front_work.hpp"
@@ -23,7 +25,7 @@ class Scales {
       : all_(all), options_(options), costs_(options.costs), whole_(work.size()) {
     std::ranges::transform(work, whole_.begin(),
                            [&](const Work& each) { return costs_.subtree(each) - costs_.subtree.fixed; });
-    shares_ = shares_of_workers(all.fronts, whole_, options.workers);
+    shares_ = shares_of_workers(all.fronts, whole_, workers_);
   }
 
   /// Zero if it is better whole.
@@ -41,10 +43,20 @@ class Scales {
 
   /// With the time for which the front keeps its share of the workers.
   std::pair<FrontChoice, double> with_tile(Index f, Index32 tile) const {
-    if (tile == 0) return {{}, whole_[f] * std::clamp<double>(shares_[f], 1, options_.workers)};
+    if (tile == 0) return {{}, whole_[f] * std::clamp<double>(shares_[f], 1, workers_)};
     const Grouping grouping =
         best_grouping<T>(shape_of(all_, all_.fronts[f], options_), tile, workers_of(f), costs_);
     return {{.tile = tile, .tiles_per_task = grouping.tiles_per_task}, grouping.seconds * workers_of(f)};
+  }
+
+  /// Ranks share a front by columns of tiles, and hold whole rows of them as they pass. So their work and
+  /// their memory are even only if each has several.
+  Index32 largest_shared_tile(Index f) const {
+    const double ranks = std::min<double>(std::ceil(shares_[f] / options_.workers), options_.ranks);
+    if (ranks <= 1) return costs_.largest_tile;
+    constexpr double columns_each = 3;
+    constexpr Index32 step = 48;
+    return std::max(2, static_cast<Index32>(all_.fronts[f].cols / (columns_each * ranks * step))) * step;
   }
 
  private:
@@ -53,12 +65,13 @@ class Scales {
   /// Submission is never far ahead of the workers, so a large front has few others beside it.
   double workers_of(Index f) const {
     return std::clamp<double>(std::max(shares_[f], bytes_of(f) / Runtime::slack_bytes_per_worker), 1,
-                              options_.workers);
+                              workers_);
   }
 
   const Fronts& all_;
   const ScheduleOptions& options_;
   const TaskCosts& costs_;
+  const int workers_ = options_.workers * options_.ranks;
   /// What the fewest tiles that two workers could share would cost the runtime.
   double least_overhead_ = costs_.overhead(30, 6, 15);
   std::vector<double> whole_;
@@ -115,9 +128,15 @@ TileChoice choose_tiles(const Fronts& all, std::span<const Work> work, const Sch
     }
     tuned_total += seconds;
   }
-  if (reference_total <= clear_gain * tuned_total) return {std::move(choices)};
+  bool is_reference = reference_total <= clear_gain * tuned_total;
+  if (is_reference) changes.clear();
   for (const auto& [f, tuned] : changes) choices[f] = tuned;
-  return {std::move(choices), false};
+  for (Index f = 0; f < std::ssize(choices) && may_tune && options.ranks > 1; ++f) {
+    if (choices[f].tile <= here.largest_shared_tile(f)) continue;
+    choices[f] = here.with_tile(f, here.largest_shared_tile(f)).first;
+    is_reference = false;
+  }
+  return {std::move(choices), is_reference};
 }
 
 #define TESSERA_INSTANTIATE(T) \

@@ -13,29 +13,40 @@ std::vector<OwnPlace> own_places(const Schedule& schedule, int rank, Side side) 
   return places;
 }
 
-std::vector<Index32> renumber(Fronts& fronts, const Schedule& schedule, int rank) {
+void transfer_task_tree(detail::Wire& wire, const Schedule& schedule) {
+  wire(schedule.nodes, schedule.children.starts, schedule.children.items, schedule.ranks,
+       schedule.row_holders);
+}
+
+void transfer_own_fronts(detail::Wire& wire, const Fronts& fronts, const Schedule& schedule, int rank) {
+  for (const TaskNode& node : schedule.nodes) {
+    if (!schedule.concerns(node, rank)) continue;
+    wire.part(fronts.fronts, node.fronts.first_front, node.fronts.end_front);
+    wire.part(schedule.fronts, node.fronts.first_front, node.fronts.end_front);
+    const Front &first = fronts.fronts[node.fronts.first_front],
+                &last = fronts.fronts[node.fronts.end_front - 1];
+    wire.part(fronts.children, first.first_child, last.first_child + last.child_count);
+    wire.part(fronts.row_in_front, first.first_own_row, last.first_own_row + last.own_rows);
+    wire.part(fronts.column_in_parent, first.first_nonpivotal,
+              last.first_nonpivotal + last.nonpivotal_cols());
+    wire.part(fronts.row_in_parent, first.first_contribution_row,
+              last.first_contribution_row + last.contribution_rows());
+    wire.part(fronts.stairs, first.first_stair, last.first_stair + last.stair_steps());
+  }
+}
+
+void renumber(Fronts& fronts, const Schedule& schedule, int rank) {
+  if (fronts.fronts.empty()) return;
   fronts.row_order.assign(fronts.row_in_front.size(), 0);
   for (Index32 row = 0; const OwnPlace& own : own_places(schedule, rank, Side::rows))
     fronts.row_order[own.place] = row++;
-
-  std::vector<Index32> numbers(fronts.column_order.size(), none);
-  Index32 next = 0;
-  for (const OwnPlace& own : own_places(schedule, rank, Side::pivots))
-    numbers[fronts.column_order[own.place]] = next++;
-  for (Index32& number : numbers) {
-    if (number == none) number = next++;
-  }
-  for (Array<Index32>* columns : {&fronts.column_order, &fronts.nonpivotal_columns}) {
-    for (Index32& column : *columns) column = numbers[column];
-  }
-  return numbers;
-}
-
-void transfer_plan(detail::Wire& wire, const Fronts& fronts, const Schedule& schedule) {
-  wire(fronts.fronts, fronts.children, fronts.column_order, fronts.row_in_front, fronts.nonpivotal_columns,
-       fronts.column_in_parent, fronts.row_in_parent, fronts.stairs);
-  wire(schedule.nodes, schedule.children.starts, schedule.children.items, schedule.fronts, schedule.ranks,
-       schedule.row_holders);
+  fronts.column_order.resize(schedule.nodes.back().first_pivot + schedule.nodes.back().pivots);
+  for (Index32 column = 0; const OwnPlace& own : own_places(schedule, rank, Side::pivots))
+    fronts.column_order[own.place] = column++;
+  fronts.nonpivotal_columns.resize(fronts.column_in_parent.size());
+  for_each_own_front(fronts, schedule, rank, [&](const Front& front) {
+    std::fill_n(fronts.nonpivotal_columns.begin() + front.first_nonpivotal, front.nonpivotal_cols(), 0);
+  });
 }
 
 }  // namespace tessera::qr

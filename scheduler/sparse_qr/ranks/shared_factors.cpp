@@ -43,49 +43,53 @@ MatrixView<T> as_matrix(std::vector<T>& values, Index cols) {
   return {values.data(), cols > 0 ? std::ssize(values) / cols : 0, cols};
 }
 
-/// A rank's rows of A and of the right-hand sides.
+/// Of its pivots.
+template <class R>
+std::vector<R> own_entries_of(std::span<const R> values, const Plan& plan, int rank) {
+  return own_rows_of<R>({values.data(), std::ssize(values), values.empty() ? 0 : 1}, plan, rank,
+                        Side::pivots);
+}
+
+/// A rank's scaled rows of A, its rows of the right-hand sides, and the thresholds of its pivots.
 template <class T>
 class OwnInput {
  public:
   OwnInput() = default;
   OwnInput(const Input<T>& input, const Plan& plan, int rank)
-      : right_hand_sides_(own_rows_of(input.right_hand_sides, plan, rank, Side::rows)) {
-    for (const auto& [place, is_led] : own_places(plan.schedule(), rank, Side::rows)) {
-      lengths_.push_back(static_cast<Index32>(input.row_starts[place + 1] - input.row_starts[place]));
-      for (Index entry = input.row_starts[place]; entry < input.row_starts[place + 1]; ++entry) {
-        columns_.push_back(input.entry_columns[entry]);
-        values_.push_back(input.values[input.entry_sources[entry]]);
+      : right_hand_sides_(own_rows_of(input.right_hand_sides, plan, rank, Side::rows)),
+        thresholds_(own_entries_of(input.thresholds, plan, rank)) {
+    for_each_own_front(plan.fronts(), plan.schedule(), rank, [&](const Front& front) {
+      for (Index place = front.first_own_row; place < front.first_own_row + front.own_rows; ++place) {
+        lengths_.push_back(static_cast<Index32>(input.row_starts[place + 1] - input.row_starts[place]));
+        for (Index entry = input.row_starts[place]; entry < input.row_starts[place + 1]; ++entry) {
+          const Index32 column = columns_.emplace_back(input.entry_columns[entry]);
+          values_.push_back(input.values[input.entry_sources[entry]] *
+                            input.scales[plan.fronts().column_of(front, column)]);
+        }
       }
-    }
+    });
   }
 
-  void pass_to(Runtime& runtime, int rank) {
-    pass_values(runtime, 0, rank, [&](Wire& wire) { wire(lengths_, columns_, values_, right_hand_sides_); });
-  }
+  void transfer(Wire& wire) { wire(lengths_, columns_, values_, right_hand_sides_, thresholds_); }
 
   /// On that rank.
-  Input<T> view(const Plan& plan, Index appended, std::span<const Real<T>> scales,
-                std::span<const Real<T>> thresholds) {
+  Input<T> view(const Plan& plan, Index appended) {
     starts_.resize(plan.fronts().row_order.size() + 1);
     for (std::size_t k = 0; const OwnPlace& own : own_places(plan.schedule(), plan.rank(), Side::rows))
       starts_[own.place + 1] = lengths_[k++];
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
     sources_.resize(values_.size());
     std::iota(sources_.begin(), sources_.end(), 0);
-    return {starts_, columns_, sources_, values_, as_matrix(right_hand_sides_, appended), scales, thresholds};
+    ones_.assign(own_places(plan.schedule(), plan.rank(), Side::pivots).size() + 1, 1);
+    return {starts_, columns_, sources_, values_, as_matrix(right_hand_sides_, appended), ones_, thresholds_};
   }
 
  private:
   std::vector<Index32> lengths_, columns_;
   std::vector<T> values_, right_hand_sides_;
+  std::vector<Real<T>> thresholds_, ones_;
   std::vector<Index> starts_, sources_;
 };
-
-template <class T>
-void hand_out_rows(const Input<T>& input, const Plan& plan) {
-  for (int rank = 1; rank < plan.runtime().machine().ranks; ++rank)
-    OwnInput<T>(input, plan, rank).pass_to(plan.runtime(), rank);
-}
 
 /// Sends the first rank what each of the others has for the nodes that it leads.
 void gather_by_node(const Plan& plan, const std::function<void(Wire&, Index32 node)>& contents) {
@@ -101,12 +105,11 @@ void gather_by_node(const Plan& plan, const std::function<void(Wire&, Index32 no
 // Every rank calls the next three.
 
 template <class T>
-void factorize_own(const Caller& caller, const Input<T>& input, std::span<const Real<T>> inverse_scales,
-                   Factors<T>& factors, std::span<const Index32> order,
-                   const std::function<void(double)>& progress) {
+void factorize_own(const Caller& caller, const Input<T>& input, std::span<const Real<T>> scales,
+                   std::span<const Real<T>> inverse_scales, Factors<T>& factors,
+                   std::span<const Index32> order, const std::function<void(double)>& progress) {
   factorize_fronts(caller, input, factors, order, progress);
-  factors.tables = {caller.runtime,
-                    {factors.reflectors, factors.first_reflector, input.scales, inverse_scales}};
+  factors.tables = {caller.runtime, {factors.reflectors, factors.first_reflector, scales, inverse_scales}};
   gather_by_node(*factors.plan, [&](Wire& wire, Index32 s) {
     PivotRecord<T>& record = *factors.nodes[s].record;
     bool has_repairs = factors.has_repairs;
@@ -167,21 +170,20 @@ class Share {
     PlanRequest request{.analysis = analysis, .profile = nullptr, .scalar = typeid(T), .cpu_only = true};
     Schedule schedule;
     std::vector<Index32> order;
-    std::vector<Real<T>> thresholds;
     spread_values(runtime_, [&](Wire& wire) {
-      transfer_plan(wire, analysis->fronts, schedule);
-      wire(request.appended, request.keep_q, order, scales_, inverse_scales_, thresholds);
+      transfer_task_tree(wire, schedule);
+      wire(request.appended, request.keep_q, order);
     });
-    const std::vector<Index32> numbers = renumber(analysis->fronts, schedule, rank_);
-    for (std::vector<Real<T>>* values : {&scales_, &inverse_scales_, &thresholds}) {
-      const std::vector<Real<T>> given = *values;
-      for (std::size_t j = 0; j < given.size(); ++j) (*values)[numbers[j]] = given[j];
-    }
-    factors_.plan = std::make_shared<Plan>(runtime_, request, std::move(schedule), false);
     OwnInput<T> rows;
-    rows.pass_to(runtime_, rank_);
-    factorize_own<T>(caller_, rows.view(*factors_.plan, request.appended, scales_, thresholds),
-                     inverse_scales_, factors_, order, [](double /*fraction*/) {});
+    pass_values(runtime_, 0, rank_, [&](Wire& wire) {
+      transfer_own_fronts(wire, analysis->fronts, schedule, rank_);
+      wire(rows, scales_, inverse_scales_);
+    });
+    renumber(analysis->fronts, schedule, rank_);
+    factors_.plan = std::make_shared<Plan>(runtime_, request, std::move(schedule), false);
+    const Input<T> input = rows.view(*factors_.plan, request.appended);
+    trim_heap(*factors_.plan, sizeof(T));
+    factorize_own<T>(caller_, input, scales_, inverse_scales_, factors_, order, [](double /*fraction*/) {});
   }
 
   void traverse() {
@@ -206,8 +208,8 @@ class Share {
     bool has_rows = false, passes_factor = false;
     spread_values(runtime_, [&](Wire& wire) { wire(is_needed, starts, entries, has_rows, passes_factor); });
     OwnInput<T> rows;
-    if (has_rows) rows.pass_to(runtime_, rank_);
-    const Input<T> input = has_rows ? rows.view(*factors_.plan, 0, scales_, {}) : Input<T>();
+    if (has_rows) pass_values(runtime_, 0, rank_, [&](Wire& wire) { wire(rows); });
+    const Input<T> input = has_rows ? rows.view(*factors_.plan, 0) : Input<T>();
     invert_own<T>(caller_, factors_,
                   {{is_needed, starts, entries}, has_rows ? &input : nullptr, passes_factor});
   }
@@ -232,7 +234,8 @@ void SharedFactors<T>::factorize(const Caller& caller, const Input<T>& input,
                                  const std::vector<Index32>& order,
                                  const std::function<void(double)>& progress) {
   const Plan& plan = *factors.plan;
-  if (plan.ranks() == 1) return factorize_own(caller, input, inverse_scales, factors, order, progress);
+  if (plan.ranks() == 1)
+    return factorize_own(caller, input, input.scales, inverse_scales, factors, order, progress);
   // What the callback throws has to wait for the end of the step.
   std::exception_ptr interruption;
   const auto report = [&](double fraction) {
@@ -245,12 +248,20 @@ void SharedFactors<T>::factorize(const Caller& caller, const Input<T>& input,
   factors.ticket = Team::new_ticket();
   Team::lead(Step::factorize, scalar_number<T>, factors.ticket, [&] {
     spread_values(caller.runtime, [&](Wire& wire) {
-      transfer_plan(wire, plan.fronts(), plan.schedule());
-      wire(plan.request().appended, plan.request().keep_q, order, as_vector(input.scales),
-           as_vector(inverse_scales), as_vector(input.thresholds));
+      transfer_task_tree(wire, plan.schedule());
+      wire(plan.request().appended, plan.request().keep_q, order);
     });
-    hand_out_rows(input, plan);
-    factorize_own<T>({caller.runtime}, input, inverse_scales, factors, order, report);
+    for (int rank = 1; rank < caller.runtime.machine().ranks; ++rank) {
+      const OwnInput<T> rows(input, plan, rank);
+      const std::array scales = {own_entries_of(input.scales, plan, rank),
+                                 own_entries_of(inverse_scales, plan, rank)};
+      pass_values(caller.runtime, 0, rank, [&](Wire& wire) {
+        transfer_own_fronts(wire, plan.fronts(), plan.schedule(), rank);
+        wire(rows, scales[0], scales[1]);
+      });
+    }
+    trim_heap(plan, sizeof(T));
+    factorize_own<T>({caller.runtime}, input, input.scales, inverse_scales, factors, order, report);
   });
   if (interruption) std::rethrow_exception(interruption);
   caller.check_stop();
@@ -300,7 +311,10 @@ std::vector<std::vector<T>> SharedFactors<T>::invert(const Caller& caller, const
       wire(as_vector(request.wanted.is_needed), as_vector(request.wanted.starts),
            as_vector(request.wanted.entries), request.rows != nullptr, request.passes_factor);
     });
-    if (request.rows != nullptr) hand_out_rows(*request.rows, *factors.plan);
+    for (int rank = 1; rank < caller.runtime.machine().ranks && request.rows != nullptr; ++rank) {
+      const OwnInput<T> rows(*request.rows, *factors.plan, rank);
+      pass_values(caller.runtime, 0, rank, [&](Wire& wire) { wire(rows); });
+    }
     results = invert_own({caller.runtime}, factors, request);
   });
   return results;

@@ -26,6 +26,15 @@ class Wire {
     (take(const_cast<Values&>(values)), ...);
   }
 
+  /// Of a vector of plain values, its size and only those from `first` to `end`.
+  template <class Items>
+  void part(const Items& items, std::size_t first, std::size_t end) {
+    std::size_t count = items.size();
+    take(count);
+    if (mode_ == Mode::read) const_cast<Items&>(items).resize(count);
+    copy(const_cast<Items&>(items).data() + first, (end - first) * sizeof(items[0]));
+  }
+
  private:
   template <class T>
   void take(T& value) {
