@@ -159,9 +159,7 @@ void measure_traversals(const Fronts& all, const ScheduleOptions& options, TaskN
     node.through_r.cols = node.through_q.cols += front.cols;
   }
   if (!node.tiled()) return;
-  // A square of this side takes one column some twenty times as long as a task costs. A forced tile asks for
-  // a fine graph.
-  constexpr Index least_block = 512;
+  // A forced tile asks for a fine graph.
   const Index block = options.tile_size ? 2 * node.tiling.tile : round_up(least_block, node.tiling.tile);
   if (node.tiling.cols > 2 * block) node.block = static_cast<Index32>(block);
 }

@@ -50,13 +50,15 @@ class Scales {
   }
 
   /// Ranks share a front by columns of tiles, and hold whole rows of them as they pass. So their work and
-  /// their memory are even only if each has several.
-  Index32 largest_shared_tile(Index f) const {
-    const double ranks = std::min<double>(std::ceil(shares_[f] / options_.workers), options_.ranks);
-    if (ranks <= 1) return costs_.largest_tile;
-    constexpr double columns_each = 3;
-    constexpr Index32 step = 48;
-    return std::max(2, static_cast<Index32>(all_.fronts[f].cols / (columns_each * ranks * step))) * step;
+  /// their memory are even only if each has several. Returns `tile` unless it is far too large for that.
+  Index32 tile_for_ranks(Index f, Index32 tile) const {
+    constexpr Index32 columns_each = 3, step = 48;
+    const auto ranks =
+        static_cast<Index32>(std::min<double>(std::ceil(shares_[f] / options_.workers), options_.ranks));
+    const Index32 cols = all_.fronts[f].cols;
+    if (ranks <= 1 || cols <= 2 * least_block) return tile;
+    const Index32 smaller = std::max(2, cols / (columns_each * ranks * step)) * step;
+    return tile >= 2 * smaller ? smaller : tile;
   }
 
  private:
@@ -132,8 +134,9 @@ TileChoice choose_tiles(const Fronts& all, std::span<const Work> work, const Sch
   if (is_reference) changes.clear();
   for (const auto& [f, tuned] : changes) choices[f] = tuned;
   for (Index f = 0; f < std::ssize(choices) && may_tune && options.ranks > 1; ++f) {
-    if (choices[f].tile <= here.largest_shared_tile(f)) continue;
-    choices[f] = here.with_tile(f, here.largest_shared_tile(f)).first;
+    const Index32 tile = here.tile_for_ranks(f, choices[f].tile);
+    if (tile == choices[f].tile) continue;
+    choices[f] = here.with_tile(f, tile).first;
     is_reference = false;
   }
   return {std::move(choices), is_reference};

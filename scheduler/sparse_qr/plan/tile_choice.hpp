@@ -8,6 +8,10 @@
 
 namespace tessera::qr {
 
+/// The side of the blocks that solves cut a large front into, and that ranks hold R in. A square of this side
+/// takes one column some twenty times as long as a task costs.
+inline constexpr Index least_block = 512;
+
 struct ScheduleOptions {
   int workers = 1;
   TaskCosts costs;
