@@ -15,7 +15,8 @@ set(mpirun mpirun --allow-run-as-root --oversubscribe --bind-to none)
 foreach(ranks 2 3 4)
   add_test(NAME ranks.${ranks}.qr COMMAND ${mpirun} -n ${ranks} $<TARGET_FILE:qr_tests> --gtest_brief=1
     --gtest_filter=Qr*Properties/*:QrFeatures/*:QrInference/*:QrWeights/*:QrRank.*:QrStiff.*)
-  set_tests_properties(ranks.${ranks}.qr PROPERTIES ENVIRONMENT TESSERA_TEST_TRIALS=50)
+  # Open MPI does not free all that it allocates.
+  set_tests_properties(ranks.${ranks}.qr PROPERTIES ENVIRONMENT "TESSERA_TEST_TRIALS=50;ASAN_OPTIONS=detect_leaks=0")
 endforeach()
 
 foreach(ranks 1 2 4)

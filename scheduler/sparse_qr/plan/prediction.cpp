@@ -41,7 +41,8 @@ double seconds_to_hand_out(const Fronts& fronts, int ranks, std::size_t scalar_b
   return message_seconds(10.0 * ranks, with_packing * static_cast<double>(bytes) * (1 - 1.0 / ranks));
 }
 
-Forecast forecast_of_share(const Schedule& schedule, const TaskNode& node, std::size_t scalar_bytes) {
+Forecast forecast_of_share(const Schedule& schedule, const TaskNode& node, int workers,
+                           std::size_t scalar_bytes) {
   if (node.group.count == 1) return node.cost;
   const auto [whole, in_bands] = entries_from_other_ranks(schedule, node);
   // A band's rows fall in about two rows of its parent's tiles.
@@ -56,7 +57,7 @@ Forecast forecast_of_share(const Schedule& schedule, const TaskNode& node, std::
         (node.made_reflector_entries / node.tiles_per_task + in_tiles) / std::pow(node.tiling.tile, 2);
   }
   const double moving = message_seconds(messages, entries * static_cast<double>(scalar_bytes));
-  return {node.cost.work * largest_share(node) + moving, node.cost.path + moving};
+  return {node.cost.work * largest_share(node) + workers * moving, node.cost.path + moving};
 }
 
 Prediction predict(const Schedule& schedule, int workers,

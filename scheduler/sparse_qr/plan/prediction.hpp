@@ -16,8 +16,9 @@ inline double message_seconds(double messages, double bytes) {
 /// For the first rank to give the others the plan and their rows, and to get their pivots.
 double seconds_to_hand_out(const Fronts& fronts, int ranks, std::size_t scalar_bytes);
 
-/// What factorizing a node takes of its busiest rank, with the messages.
-Forecast forecast_of_share(const Schedule& schedule, const TaskNode& node, std::size_t scalar_bytes);
+/// What factorizing a node takes of its busiest rank, with the messages. More workers move those no faster.
+Forecast forecast_of_share(const Schedule& schedule, const TaskNode& node, int workers,
+                           std::size_t scalar_bytes);
 
 struct Prediction {
   double seconds = 0;

@@ -320,7 +320,7 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
 
   const TaskCosts& costs = options.costs;
   const Prediction factorization = predict(schedule, options.workers, [&](const TaskNode& node) {
-    return forecast_of_share(schedule, node, sizeof(T));
+    return forecast_of_share(schedule, node, options.workers, sizeof(T));
   });
   const double peak = std::ranges::max(schedule.ranks, {}, &RankLoad::peak_entries).peak_entries;
   schedule.factorize_seconds = costs.wake({}) +
