@@ -79,7 +79,8 @@ struct Graph {
     Index number = 0;
     for (std::string line, tag; ++number, std::getline(text, line);) {
       const auto require = [&](bool holds, const std::string& cause) {
-        if (!holds) throw tessera::InputError(name + ":" + std::to_string(number) + ": " + cause);
+        if (!holds)
+          throw tessera::InputError((name + ":").append(std::to_string(number)).append(": " + cause));
       };
       std::istringstream fields(line.starts_with("\xEF\xBB\xBF") ? line.substr(3) : line);
       if (!(fields >> tag) || tag.starts_with('#') || tag == "FIX") continue;
@@ -150,7 +151,8 @@ double optimise(std::istream& text, const std::string& name) {
   tessera::Runtime runtime;
   const auto fit = nonlinear_least_squares(runtime, model, graph.poses);
   std::printf("the cost went from %.6g to %.6g in %td steps (%s)\n", fit.summary.initial_cost,
-              fit.summary.cost, fit.summary.iterations, name_of(fit.summary.termination).data());
+              fit.summary.cost, fit.summary.iterations,
+              std::string(name_of(fit.summary.termination)).c_str());
   const auto covariances = fit.factorize(runtime).covariance_blocks(n);
   for (Index k = poses - 1; k > 0; k -= poses / 6 + 1) {
     std::printf("pose %5td has x = %7.2f ± %.2f, y = %7.2f ± %.2f\n", k, fit.x[size * k],

@@ -42,7 +42,8 @@ Values DampedSteps::solve(SparseView<double> K, const Values& b, const std::opti
   Values step(K.cols);
   const auto is_inside = [&] {
     for (Index j = 0; j < K.cols && box; ++j) {
-      if (box->side(j, step[j] = box->clamp(j, step[j])) != 0) return false;
+      step[j] = box->clamp(j, step[j]);
+      if (box->side(j, step[j]) != 0) return false;
     }
     return true;
   };

@@ -269,7 +269,8 @@ class LevenbergMarquardt {
     const Values roots = row_scales(least_share_);
     std::optional<Values> step = find_step(roots);
     if (!step) {
-      if (!std::isfinite(damping_ *= fastest_fall)) summary_.termination = Termination::not_finite;
+      damping_ *= fastest_fall;
+      if (!std::isfinite(damping_)) summary_.termination = Termination::not_finite;
       return;
     }
     const Trial trial = predict(std::move(*step), roots);

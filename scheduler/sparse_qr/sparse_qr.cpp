@@ -120,23 +120,23 @@ void SparseQR<T>::run(const std::function<void()>& body, bool is_solve) {
 
 template <Scalar T>
 SparseQR<T>::SparseQR(Runtime& runtime, SparseView<T> A, std::optional<SparseView<T>> C,
-                      const QrOptions& given) {
-  qr::WholeRows<T> whole(runtime, given.shares);
-  const QrOptions& options = whole.gather(given);
+                      const QrOptions& options) {
+  qr::WholeRows<T> whole(runtime, options.shares);
+  const QrOptions& whole_options = whole.gather(options);
   const SparseView<T> own_rows = std::exchange(A, whole.gather(A));
   const auto factorize = [&] {
-    qr::check_matrix(A, qr::Steps({runtime, options.stop}, options));
-    qr::check_options(options, A);
-    state_ = std::make_unique<State>(runtime, A, C, options);
+    qr::check_matrix(A, qr::Steps({runtime, whole_options.stop}, whole_options));
+    qr::check_options(whole_options, A);
+    state_ = std::make_unique<State>(runtime, A, C, whole_options);
   };
   if (runtime.ranks() == 1) {
     detail::in_own_scope(runtime, factorize);
     return;
   }
   ranks_ = std::make_unique<Ranks>(
-      Ranks{.runtime = runtime, .gave_no_matrix = qr::is_empty(A), .shares = given.shares});
-  if (given.shares) ranks_->own_rows = SparseMatrix<T>(own_rows);
-  qr::check_same_call(runtime, "SparseQR", std::tie(A, C, options), ranks_->gave_no_matrix);
+      Ranks{.runtime = runtime, .gave_no_matrix = qr::is_empty(A), .shares = options.shares});
+  if (options.shares) ranks_->own_rows = SparseMatrix<T>(own_rows);
+  qr::check_same_call(runtime, "SparseQR", std::tie(A, C, whole_options), ranks_->gave_no_matrix);
   ranks_->run(factorize, state_);
 }
 
@@ -197,21 +197,22 @@ void SparseQR<T>::refactorize(std::span<const T> values, const Objective& change
 }
 
 template <Scalar T>
-void SparseQR<T>::refactorize(SparseView<T> A, const Objective& given) {
+void SparseQR<T>::refactorize(SparseView<T> A, const Objective& change) {
   qr::WholeRows<T> whole = Ranks::whole_rows(ranks_);
-  const Objective& change = whole.gather(given);
+  const Objective& whole_change = whole.gather(change);
   A = whole.gather(A);
-  return call(__func__, std::tie(A, change), [&] {
+  return call(__func__, std::tie(A, whole_change), [&] {
     qr::check_matrix(A, state_->steps());
-    state_->refactorize(values_on_pattern(A, state_->A.view()), change);
+    state_->refactorize(values_on_pattern(A, state_->A.view()), whole_change);
   });
 }
 
 template <Scalar T>
-void SparseQR<T>::reweight(const Objective& given) {
+void SparseQR<T>::reweight(const Objective& change) {
   qr::WholeRows<T> whole = Ranks::whole_rows(ranks_);
-  const Objective& change = whole.gather(given);
-  return call(__func__, std::tie(change), [&] { state_->refactorize(state_->A.values(), change); });
+  const Objective& whole_change = whole.gather(change);
+  return call(__func__, std::tie(whole_change),
+              [&] { state_->refactorize(state_->A.values(), whole_change); });
 }
 
 template <Scalar T>

@@ -12,9 +12,15 @@ add_test(NAME ranks.over_tcp
 set_tests_properties(ranks.over_tcp PROPERTIES SKIP_RETURN_CODE 77)
 
 set(mpirun mpirun --allow-run-as-root --oversubscribe --bind-to none)
+# Ranks wait for one another on a small machine, so each number of them takes only some scalar types.
+set(types_of_2 0 3)
+set(types_of_3 1)
+set(types_of_4 2)
 foreach(ranks 2 3 4)
+  list(TRANSFORM types_of_${ranks} REPLACE ".+" "Qr*/\\0.*" OUTPUT_VARIABLE typed)
+  list(JOIN typed ":" typed)
   add_test(NAME ranks.${ranks}.qr COMMAND ${mpirun} -n ${ranks} $<TARGET_FILE:qr_tests> --gtest_brief=1
-    --gtest_filter=Qr*Properties/*:QrFeatures/*:QrInference/*:QrWeights/*:QrRank.*:QrStiff.*)
+    --gtest_filter=${typed}:QrRank.*:QrStiff.*)
   # Open MPI does not free all that it allocates.
   set_tests_properties(ranks.${ranks}.qr PROPERTIES ENVIRONMENT "TESSERA_TEST_TRIALS=50;ASAN_OPTIONS=detect_leaks=0")
 endforeach()

@@ -79,7 +79,7 @@ TEST_F(SharedQr, ARankHoldsAndSubmitsOnlyItsShare) {
     const auto tasks = std::ranges::count_if(
         recording.take(), [](const TaskRecord& task) { return task.codelet != "qr.run_step"; });
     const std::vector<std::size_t>& entries = qr.summary().r_entries_by_rank;
-    EXPECT_EQ(std::accumulate(entries.begin(), entries.end(), Index{0}), qr.summary().r_entries);
+    EXPECT_EQ(std::accumulate(entries.begin(), entries.end(), std::size_t{0}), qr.summary().r_entries);
     return std::array<double, 3>{1.0 * (before - runtime.memory_left()), 1.0 * tasks,
                                  1.0 * entries[runtime.rank()]};
   };

@@ -1,6 +1,7 @@
 // Leverages, the normal equations and damped covariances, against the pseudoinverse by LAPACK's SVD.
 
 #include "support/qr_problem.hpp"
+#include "support/support.hpp"
 
 namespace tessera::test {
 namespace {

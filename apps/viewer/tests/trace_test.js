@@ -181,13 +181,15 @@ test("a search for a front finds it in a range, and finds no longer number", () 
 
 test("the error under the plot is that of the tasks that are lit up", () =>
   onPage("qr.json", async (page) => {
-    const judged = tasks.filter((task) => task.name.includes("apply") && task.dur > 100);
-    await page.locator("#search").fill("apply");
+    // On a fast machine most codelets have no task that is long enough.
+    const { name } = tasks.reduce((longest, task) => (task.dur > longest.dur ? task : longest));
+    const judged = tasks.filter((task) => task.name === name && task.dur > 100);
+    await page.locator("#search").fill(name);
     await expectText(
       page,
       "#prediction",
       "What is lit up",
-      `over ${judged.length.toLocaleString("en")} tasks`,
+      `over ${judged.length.toLocaleString("en")} task`,
     );
   }));
 

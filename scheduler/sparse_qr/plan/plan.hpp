@@ -4,6 +4,8 @@
 #include <mutex>
 #include <typeindex>
 
+#include <tessera/qr_options.hpp>
+
 #include "qr/arrays.hpp"
 #include "sparse_qr/plan/schedule.hpp"
 

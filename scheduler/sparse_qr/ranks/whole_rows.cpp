@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "common/views.hpp"
 #include "sparse_qr/ranks/same_call.hpp"
 #include "sparse_qr/ranks/team.hpp"
 
@@ -95,7 +96,8 @@ MatrixView<const T> WholeRows<T>::gather(MatrixView<const T> B) {
 
 template <class T>
 const Objective& WholeRows<T>::gather(const Objective& objective) {
-  if (!shares_) return objective;
+  if (!shares_)
+    return objective;  // NOLINT(bugprone-return-const-ref-from-parameter): a copy has all the weights
   const std::vector<double>& weights = objective.weights;
   // No weights count as no columns, so that the ranks must agree on whether there are any.
   const MatrixView<const double> column(
@@ -106,7 +108,7 @@ const Objective& WholeRows<T>::gather(const Objective& objective) {
 
 template <class T>
 const QrOptions& WholeRows<T>::gather(const QrOptions& options) {
-  if (!shares_) return options;
+  if (!shares_) return options;  // NOLINT(bugprone-return-const-ref-from-parameter): the same
   options_ = options;
   options_.shares.reset();
   gather(options.objective);
