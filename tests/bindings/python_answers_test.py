@@ -45,6 +45,8 @@ class Inference(unittest.TestCase):
         planned = tessera.plan(a, ordering="amd")
         self.assertEqual(planned["flops"], tessera.SparseQR(a, ordering="amd").summary["flops"])
         self.assertNotIn("rank", planned)
+        shares = tessera.plan(a, ordering="amd", ranks=3)["r_entries_by_rank"]
+        self.assertEqual((len(shares), shares.sum()), (3, planned["r_entries"]))
         with self.assertRaisesRegex(tessera.InputError, "right-hand sides"):
             tessera.plan(a, -1)
 

@@ -36,4 +36,4 @@ foreach(ranks 1 2 4)
 endforeach()
 
 get_directory_property(every_test TESTS)
-set_tests_properties(${every_test} PROPERTIES TIMEOUT 900)
+set_tests_properties(${every_test} PROPERTIES TIMEOUT 900 ENVIRONMENT_MODIFICATION OPENBLAS_NUM_THREADS=set:1)

@@ -45,7 +45,8 @@ TYPED_TEST(QrProperties, RankAndSolutionMatchTheSvd) {
 TYPED_TEST(QrProperties, RefactorizingOnASubsetFindsTheNewRank) {
   using T = TypeParam;
   unsigned changed_rank = 0, analysed_again = 0, kept_analysis = 0;
-  for (unsigned seed = 0; seed < this->trials() / 2; ++seed) {
+  const auto fewest = [&] { return std::min({changed_rank, analysed_again, kept_analysis}); };
+  for (unsigned seed = 0; seed < this->trials() / 2 || (seed < 100 && fewest() == 0); ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     RandomProblem<T> problem(seed + 1'000'000);
     const QrOptions options = problem.options();
@@ -68,7 +69,7 @@ TYPED_TEST(QrProperties, RefactorizingOnASubsetFindsTheNewRank) {
     changed_rank += *rank != old_rank ? 1 : 0;
     ++(qr.summary().seconds.analyse > 0 ? analysed_again : kept_analysis);
   }
-  EXPECT_GT(std::min({changed_rank, analysed_again, kept_analysis}), this->trials() / 60);
+  EXPECT_GT(fewest(), this->trials() / 60);
 }
 
 TYPED_TEST(QrProperties, TheUnitsOfColumnsChangeNoBitOfTheBasicSolution) {

@@ -85,7 +85,11 @@ perform() {
     examples) for program in "$bin"/example_*; do on_device "$program"; done ;;
     memcheck | racecheck) sanitize "$1" ;;
     # Under work stealing and with one CPU worker, a GPU takes tasks however small they are.
-    *_tests) on_device TESSERA_TEST_THREADS=1 TESSERA_TEST_POLICY=lws ${simulator:+TESSERA_TEST_TRIALS=50} "$bin/$1" --gtest_filter='-Simulated*' ;;
+    # OpenBLAS's threads would spin after each call of the references.
+    *_tests)
+      on_device TESSERA_TEST_THREADS=1 TESSERA_TEST_POLICY=lws OPENBLAS_NUM_THREADS=1 \
+        ${simulator:+TESSERA_TEST_TRIALS=50} "$bin/$1" --gtest_filter='-Simulated*'
+      ;;
   esac
 }
 

@@ -7,7 +7,7 @@ namespace tessera::qr {
 /// Gives each node its group and its leader, and each band of R its holder. The nodes must have their costs
 /// and sizes.
 ///
-/// It is the subforest-to-subcube mapping of Karypis and Kumar: a group's subtrees are split between its two
+/// It is the subforest-to-subcube mapping: a group's subtrees are split between its two
 /// halves, and while that cannot be done evenly, the root of the heaviest goes to the whole group.
 /// The first rank counts as having so many entries already.
 void deal_to_ranks(Schedule& schedule, int ranks, double entries_of_first);
