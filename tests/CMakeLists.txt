@@ -165,10 +165,10 @@ add_test(NAME command.quiet WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
 
 add_test(NAME setup COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/tools/setup_test.sh)
 
-# OpenBLAS's threads would spin after each call of the references, and take a core from the other test. The runs on 8
-# workers keep them.
-set_tests_properties(qr.1_workers qr.2_workers qr.separate_memories qr.large qr.real_matrices fits dense.1_workers
-  dense.2_workers dense.separate_memories check.separate_memories codelets codelets.gpu_bodies
+# OpenBLAS's threads would spin after each call of the references, and take a core from the other test. The tests of
+# the runtime, the bindings, the command and dense.8_workers keep them.
+set_tests_properties(qr.1_workers qr.2_workers qr.8_workers qr.separate_memories qr.large qr.real_matrices fits
+  dense.1_workers dense.2_workers dense.separate_memories check.separate_memories codelets codelets.gpu_bodies
   PROPERTIES ENVIRONMENT_MODIFICATION OPENBLAS_NUM_THREADS=set:1)
 
 # The longest start first, so that no core idles at the end.

@@ -35,5 +35,8 @@ foreach(ranks 1 2 4)
   endforeach()
 endforeach()
 
+# Beside another test, each rank would often wait for one that has no core.
+set_tests_properties(ranks.jobs ranks.2.qr ranks.3.qr ranks.4.qr ranks.2.check ranks.4.check ranks.4
+  PROPERTIES PROCESSORS 2)
 get_directory_property(every_test TESTS)
 set_tests_properties(${every_test} PROPERTIES TIMEOUT 900 ENVIRONMENT_MODIFICATION OPENBLAS_NUM_THREADS=set:1)

@@ -77,6 +77,21 @@ sanitize() {
   "${command[@]}" spqr --n 60 --tile auto --batches yes,panels --seed 1
 }
 
+# Under work stealing and with one CPU worker, a GPU takes tasks however small they are. OpenBLAS's threads would
+# spin after each call of the references. A simulated GPU takes a core, so there the tests run in two halves.
+test_program() {
+  local run=(on_device TESSERA_TEST_THREADS=1 TESSERA_TEST_POLICY=lws OPENBLAS_NUM_THREADS=1) half
+  local tests=("$bin/$1" --gtest_filter='-Simulated*')
+  if [[ -n $simulator ]]; then
+    run+=(TESSERA_TEST_TRIALS=50 GTEST_TOTAL_SHARDS=2)
+    "${run[@]}" GTEST_SHARD_INDEX=1 "${tests[@]}" &
+    half=$!
+    run+=(GTEST_SHARD_INDEX=0)
+  fi
+  "${run[@]}" "${tests[@]}"
+  [[ -z $simulator ]] || wait "$half"
+}
+
 perform() {
   case $1 in
     smoke | calibration | cores) "$1" ;;
@@ -84,12 +99,7 @@ perform() {
     check) on_device "$bin/tessera" check --device cuda --threads 1 ${simulator:+--n=21} ;;
     examples) for program in "$bin"/example_*; do on_device "$program"; done ;;
     memcheck | racecheck) sanitize "$1" ;;
-    # Under work stealing and with one CPU worker, a GPU takes tasks however small they are.
-    # OpenBLAS's threads would spin after each call of the references.
-    *_tests)
-      on_device TESSERA_TEST_THREADS=1 TESSERA_TEST_POLICY=lws OPENBLAS_NUM_THREADS=1 \
-        ${simulator:+TESSERA_TEST_TRIALS=50} "$bin/$1" --gtest_filter='-Simulated*'
-      ;;
+    *_tests) test_program "$1" ;;
   esac
 }
 

@@ -143,6 +143,7 @@ class TraversalGraph {
     const Partition cuts(solves ? node.tiling.cols : node.tiling.rows,
                          solves ? node.block : node.tiling.tile);
     std::vector<RovingTile<T>> blocks;
+    blocks.reserve(cuts.tiles());
     for (Index i = 0; i < cuts.tiles(); ++i)
       blocks.emplace_back(*factors_.plan, stride_, cuts.extent(i), node.leader);
     if (node.leader == rank_) submit_stage(s, Stage::gather, {}, all_here<T>(blocks));
