@@ -275,8 +275,9 @@ class FactorizationGraph {
       const auto end = static_cast<Index32>(tiling.end_tile_row(stair.data(), k));
       for (; active < end; ++active) submit_assembly(s, {tiling, active, k}, tiles);
       if (active == tiling.row_tiles()) release_inputs(s);
+      const std::vector<int> ring = ring_of_panel(node, k);
       for (const PanelPart& part : parts_of_panel(tiling, stair.data(), k, node.tiles_per_task))
-        submit_part(s, part, stair_tile, tiles);
+        submit_part(s, part, ring, stair_tile, tiles);
       submit_packing(s, {tiling, k, k}, tiles);
       tiles.release_row(k);
       report(node.cost.work / panels);
@@ -284,14 +285,19 @@ class FactorizationGraph {
     if (node.is_shared()) pass_record_round(s);
   }
 
-  void submit_part(Index32 s, const PanelPart& part, const Tile<const Index32>& stair, FrontTiles<T>& tiles) {
-    const TaskNode& node = schedule_.nodes[s];
-    const Index32 k = part.panel;
-    // The reflectors go round the ranks in the order of their columns.
+  /// The ranks that the reflectors of panel k go round, in the order of their columns.
+  static std::vector<int> ring_of_panel(const TaskNode& node, Index32 k) {
     std::vector<int> ring;
     for (Index j = k; j < node.tiling.col_tiles() && std::ssize(ring) < node.ranks().count; ++j) {
       if (std::ranges::count(ring, node.owner_of_column(j)) == 0) ring.push_back(node.owner_of_column(j));
     }
+    return ring;
+  }
+
+  void submit_part(Index32 s, const PanelPart& part, const std::vector<int>& ring,
+                   const Tile<const Index32>& stair, FrontTiles<T>& tiles) {
+    const TaskNode& node = schedule_.nodes[s];
+    const Index32 k = part.panel;
     Vector<T> reflectors =
         std::ranges::count(ring, rank_) > 0 ? allocate(part.reflector_entries()) : Vector<T>();
     const TaskOptions options = at_tile(s, part.first, k);

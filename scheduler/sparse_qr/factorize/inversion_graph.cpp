@@ -16,17 +16,16 @@ class InversionGraph {
   using Stage = InversionTask::Stage;
 
  public:
-  InversionGraph(const Caller& caller, const Factors<T>& factors, const Wanted& wanted, const Input<T>* rows,
-                 bool passes_factor)
+  InversionGraph(const Caller& caller, const Factors<T>& factors, const InversionRequest<T>& request)
       : runtime_(caller.runtime),
         factors_(factors),
         fronts_(factors.plan->fronts()),
         schedule_(factors.plan->schedule()),
         options_(factors.plan->task_options(caller.stop)),
-        passes_factor_(passes_factor),
-        finds_leverages_(rows != nullptr),
-        wanted_(runtime_, wanted),
-        rows_(runtime_, rows != nullptr ? *rows : Input<T>()),
+        passes_factor_(request.passes_factor),
+        finds_leverages_(request.rows != nullptr),
+        wanted_(runtime_, request.wanted),
+        rows_(runtime_, request.rows != nullptr ? *request.rows : Input<T>()),
         results_(schedule_.nodes.size()) {}
 
   std::vector<std::vector<T>> run() {
@@ -222,7 +221,7 @@ class InversionGraph {
 template <class T>
 std::vector<std::vector<T>> invert_fronts(const Caller& caller, const Factors<T>& factors,
                                           const InversionRequest<T>& request) {
-  return InversionGraph<T>(caller, factors, request.wanted, request.rows, request.passes_factor).run();
+  return InversionGraph<T>(caller, factors, request).run();
 }
 
 #define TESSERA_INSTANTIATE(T)                                                         \

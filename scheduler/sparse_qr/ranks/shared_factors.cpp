@@ -25,10 +25,14 @@ Side side_of_result(Traversal traversal) {
   return traversal == Traversal::q ? Side::rows : Side::pivots;
 }
 
+const Array<Index32>& order_of(const Fronts& fronts, Side side) {
+  return side == Side::rows ? fronts.row_order : fronts.column_order;
+}
+
 /// A rank's own rows of a matrix, by columns. A row of zeros follows, so that it is never empty.
 template <class T>
 std::vector<T> own_rows_of(MatrixView<const T> X, const Plan& plan, int rank, Side side) {
-  const Array<Index32>& order = side == Side::rows ? plan.fronts().row_order : plan.fronts().column_order;
+  const Array<Index32>& order = order_of(plan.fronts(), side);
   const std::vector<OwnPlace> places = own_places(plan.schedule(), rank, side);
   std::vector<T> values((places.size() + 1) * X.cols());
   auto next = values.begin();
@@ -275,7 +279,7 @@ void SharedFactors<T>::traverse(const Caller& caller, const Factors<T>& factors,
   if (plan.ranks() == 1) return traverse_fronts(caller, factors, request, X, Y);
   Runtime& runtime = caller.runtime;
   const Side side = side_of_result(request.traversal);
-  const Array<Index32>& order = side == Side::rows ? plan.fronts().row_order : plan.fronts().column_order;
+  const Array<Index32>& order = order_of(plan.fronts(), side);
   for (Index first = 0; first < Y.cols(); first += columns_per_step) {
     const Index columns = std::min(columns_per_step, Y.cols() - first);
     const MatrixView<const T> operand = X.block(0, first, X.rows(), columns);
