@@ -110,6 +110,12 @@ TEST_F(Job, OtherCommandsRunOnOneRankAndSaySo) {
   EXPECT_EQ(launch(2, "", "example_least_squares").status, 0);
 }
 
+TEST_F(Job, SolveAnswersAProblemThatIsTooSmallToShare) {
+  const Outcome outcome = launch(2, "solve A.mtx b.txt -o x.mtx");
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  expect_same_numbers(solution(), {1, 2});
+}
+
 TEST_F(Job, FourRanksSolveWhatOneProcessRefusesUnderTheSameLimit) {
   ASSERT_EQ(run("generate grid3d 30 -o grid.mtx").status, 0);
   const nlohmann::json alone = json("solve grid.mtx -o x.mtx");
