@@ -1,7 +1,6 @@
 #include <cblas.h>
 
 #include <future>
-#include <latch>
 #include <random>
 #include <thread>
 
@@ -262,13 +261,12 @@ TEST_F(RecordedGraph, GraphsNestAndTasksAndThreadsMayLaunch) {
 
 TEST_F(RecordedGraph, ItRunsUnwaitedAndOnAllItsWorkersEvenAfterALongSerialTask) {
   if (runtime.machine().threads < 2) GTEST_SKIP() << "it takes two workers";
-  std::optional<std::latch> both, all_three;
+  std::optional<Meeting> meeting;
   const Codelet alone("alone",
                       [](InOut<int> /*x*/) { std::this_thread::sleep_for(std::chrono::milliseconds(5)); });
   const Codelet meet("meet", [&](In<int> /*x*/) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    both->arrive_and_wait();
-    all_three->count_down();
+    meeting->attend();
   });
   Vector<int> x(runtime, 1);
   const Graph graph = runtime.record([&] {
@@ -276,13 +274,12 @@ TEST_F(RecordedGraph, ItRunsUnwaitedAndOnAllItsWorkersEvenAfterALongSerialTask) 
     for (int k = 0; k < 2; ++k) runtime.submit(meet, x);
   });
   for (int round = 0; round < 5; ++round) {
-    both.emplace(2);
-    all_three.emplace(3);
+    meeting.emplace(3);
     graph.launch();
-    all_three->arrive_and_wait();
+    meeting->attend();
     runtime.wait();
+    ASSERT_TRUE(meeting->took_place());
   }
-  EXPECT_TRUE(both->try_wait());
 }
 
 TEST_F(RecordedGraph, ALongLaunchLetsOtherTasksRunAndOtherWaitsEnd) {

@@ -72,6 +72,25 @@ TEST(Workers, EveryPolicyRunsAChainAndShutsDown) {
   }
 }
 
+/// The policies that place by cost may queue a task behind another on purpose.
+TEST(Workers, NoneSleepsWhileATaskIsReady) {
+  for (const char* policy : {"direct", "lws", "ws", "prio", "eager"}) {
+    for (const int threads : {3, 6}) {
+      Runtime runtime({.threads = threads, .gpus = 0, .policy = policy});
+      Vector<int> x(runtime, 1);
+      for (int round = 0; round < 40; ++round) {
+        Meeting meeting(threads);
+        const Codelet meet("meet", [&](In<int> /*x*/) { meeting.attend(); });
+        // The tasks are released by a worker, or by the caller.
+        if (round % 2 == 0) runtime.submit(increment, x);
+        for (int k = 0; k < threads; ++k) runtime.submit(meet, x);
+        runtime.wait();
+        ASSERT_TRUE(meeting.took_place()) << policy << " on " << threads << " workers, round " << round;
+      }
+    }
+  }
+}
+
 TEST(Workers, BadOptionsAreRefused) {
   EXPECT_THAT(refusal([] { Runtime({.threads = 0}); }), HasSubstr("threads must be from 1"));
   EXPECT_THAT(refusal([] { Runtime({.threads = 100'000}); }), HasSubstr("not 100000"));

@@ -1,6 +1,5 @@
 #include <atomic>
 #include <future>
-#include <latch>
 #include <numeric>
 #include <random>
 #include <set>
@@ -74,9 +73,9 @@ TEST_F(Tasks, AWrongAccessModeShowsWhereverATaskGetsACopy) {
   if (runtime.machine().threads != 2 || runtime.machine().gpus > 0)
     GTEST_SKIP() << "it takes two CPU workers";
   const auto doubles_rightly = [&]<class Access>(Access /*declared*/) {
-    std::latch one_on_each_worker(2);
+    Meeting one_on_each_worker(2);
     const Codelet doubling("doubling", [&](Access x) {
-      one_on_each_worker.arrive_and_wait();
+      one_on_each_worker.attend();
       *const_cast<int*>(x.data()) = static_cast<int>(2U * x[0]);
     });
     // No earlier copy can have left the same number behind.
@@ -86,6 +85,7 @@ TEST_F(Tasks, AWrongAccessModeShowsWhereverATaskGetsACopy) {
     Vector<int> x(runtime, values, 1);
     for (const Index k : {0, 1}) runtime.submit(doubling, x.tile(k));
     runtime.wait();
+    EXPECT_TRUE(one_on_each_worker.took_place());
     return values == std::vector{2 * start, 2 * start};
   };
   const bool shared_memory = runtime.machine().memory_nodes == 1;

@@ -2,7 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <condition_variable>
 #include <cstdlib>
+#include <mutex>
 
 #include <tessera/runtime.hpp>
 
@@ -16,6 +18,29 @@ inline RuntimeOptions runtime_options() {
   if (const char* policy = std::getenv("TESSERA_TEST_POLICY")) options.policy = policy;
   return options;
 }
+
+/// Holds so many threads until all have come, to show that they run at once. Where a latch would hang, it
+/// gives up.
+class Meeting {
+ public:
+  explicit Meeting(int threads) : missing_(threads) {}
+
+  void attend() {
+    std::unique_lock lock(mutex_);
+    --missing_;
+    if (!changed_.wait_for(lock, std::chrono::minutes(1), [&] { return missing_ == 0 || is_given_up_; }))
+      is_given_up_ = true;
+    changed_.notify_all();
+  }
+  /// To be asked once they have all left.
+  bool took_place() const { return missing_ == 0 && !is_given_up_; }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  int missing_;
+  bool is_given_up_ = false;
+};
 
 class RuntimeTest : public testing::Test {
  protected:
