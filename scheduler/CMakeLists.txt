@@ -16,7 +16,7 @@ tessera_sources(tessera_scheduler sparse_qr least_squares problem sparse_qr step
   rank/mending rank/split_factorization
   solve/null_pivoting solve/null_space solve/null_vectors solve/stages solve/stiff_solver
   statistics/covariance statistics/leverages statistics/selected_inverse)
-tessera_sources(tessera_scheduler sparse_qr/ranks WITH sparse_qr/factorize own_places same_call shared_factors team whole_rows)
+tessera_sources(tessera_scheduler sparse_qr/ranks WITH sparse_qr/factorize own_places same_call shared_dense_qr shared_factors team whole_rows)
 tessera_sources(tessera_scheduler sparse_qr/constrained bounded_problem constrained_least_squares constrained_problem equalities)
 tessera_sources(tessera_scheduler nonlinear WITH sparse_qr/constrained damped_steps evaluator levenberg_marquardt loss)
 target_link_libraries(tessera_scheduler PUBLIC tessera_runtime PRIVATE tessera_codelets tessera_symbolic)

@@ -91,6 +91,33 @@ TEST_F(SharedQr, ARankHoldsAndSubmitsOnlyItsShare) {
   for (int k = 0; k < 3; ++k) EXPECT_NEAR(share[k] * ranks / whole[k], 1, 0.3) << k;
 }
 
+TEST_F(SharedQr, TheRanksShareTheFactorsOfADenseNullSpace) {
+  // A = [B, B C], so a solution has the least norm if it is [y; Cᵀ y].
+  constexpr Index rows = 900, rank = 300, nullity = 190;
+  const Blas<double> blas(runtime);
+  const Dense C = random_dense<double>(rank, nullity, 1), b = random_dense<double>(rows, 50, 2);
+  Dense whole = random_dense<double>(rows, rank + nullity, 3);
+  blas.gemm(Operation::none, Operation::none, 1, whole.view().block(0, 0, rows, rank), C, 0,
+            whole.view().block(0, rank, rows, nullity));
+  std::vector<Triplet<double>> entries;
+  for (Index j = 0; j < whole.cols(); ++j) {
+    for (Index i = 0; i < rows; ++i) entries.push_back({i, j, whole(i, j)});
+  }
+  const Sparse A(rows, rank + nullity, entries);
+  SparseQR qr(runtime, A, {.tile_size = 64, .ranks = ranks});
+  const std::size_t before = runtime.memory_left();
+  Dense x = qr.solve(b);
+  const double share = sizeof(double) * A.cols() * nullity / static_cast<double>(ranks);
+  EXPECT_GT(before - runtime.memory_left(), share / 2);
+  EXPECT_LT(before - runtime.memory_left(), 3 * share);
+
+  EXPECT_LT(measure_accuracy<double>(A, x, b).backward_error, 1e-14);
+  const double size = norm<double>(x.values());
+  const MatrixView<double> lower = x.view().block(rank, 0, nullity, x.cols());
+  blas.gemm(Operation::transpose, Operation::none, -1, C, x.view().block(0, 0, rank, x.cols()), 1, lower);
+  for (Index k = 0; k < x.cols(); ++k) EXPECT_LT(norm<double>(lower.column(k)), 1e-13 * size);
+}
+
 TEST_F(SharedQr, TheCostLawsKeepASmallProblemOnOneRank) {
   EXPECT_EQ(SparseQR(runtime, cube(6)).summary().r_entries_by_rank.size(), 1);
   EXPECT_LT(runtime.traffic().bytes, 1000);

@@ -12,12 +12,6 @@ namespace {
 using detail::pass_values, detail::spread_values, detail::Wire;
 using Step = Team::Step;
 
-template <class T>
-constexpr int scalar_number = (is_complex<T> ? 2 : 0) + (std::same_as<Real<T>, double> ? 1 : 0);
-
-/// Right-hand sides that the other ranks hold at once.
-constexpr Index columns_per_step = 48;
-
 Side side_of_operand(Traversal traversal) {
   return traversal == Traversal::adjoint_q ? Side::rows : Side::pivots;
 }
@@ -137,7 +131,8 @@ FetchedNode<T> fetch_to_first(const Factors<T>& factors, Index32 s) {
   const Plan& plan = *factors.plan;
   spread_values(plan.runtime(), [&](Wire& wire) { wire(s); });
   const TaskNode& node = plan.schedule().nodes[s];
-  FetchedNode<T> copy{*factors.nodes[s].record, std::vector<std::vector<T>>(node.bands())};
+  FetchedNode<T> copy{{}, std::vector<std::vector<T>>(node.bands())};
+  if (node.leader == plan.rank()) copy.record = *factors.nodes[s].record;
   pass_values(plan.runtime(), node.leader, 0, [&](Wire& wire) { wire(copy.record); });
   for (Index i = 0; i < node.bands(); ++i) {
     const int holder = plan.schedule().holder_of_row(node, i);
@@ -159,13 +154,11 @@ class Share {
  public:
   explicit Share(Runtime& runtime) : caller_{runtime} {}
 
-  static void follow(Runtime& runtime, Step step, std::shared_ptr<void>& held) {
-    if (step == Step::factorize) held = std::make_shared<Share>(runtime);
-    Share& share = *static_cast<Share*>(held.get());
-    if (step == Step::factorize) share.factorize();
-    if (step == Step::traverse) share.traverse();
-    if (step == Step::invert) share.invert();
-    if (step == Step::fetch) fetch_to_first(share.factors_, none);
+  void take(Step step) {
+    if (step == Step::factorize) factorize();
+    if (step == Step::traverse) traverse();
+    if (step == Step::invert) invert();
+    if (step == Step::fetch) fetch_to_first(factors_, none);
   }
 
  private:
@@ -331,11 +324,10 @@ FetchedNode<T> SharedFactors<T>::fetch(const Factors<T>& factors, Index32 node) 
   return copy;
 }
 
-void follow_order(Runtime& runtime, const Team::Order& order, std::shared_ptr<void>& share) {
-#define TESSERA_FOLLOW(T) \
-  if (order.scalar == scalar_number<T>) Share<T>::follow(runtime, order.step, share);
-  TESSERA_FOR_EACH_SCALAR(TESSERA_FOLLOW)
-#undef TESSERA_FOLLOW
+template <class T>
+void SharedFactors<T>::follow(Runtime& runtime, Step step, std::shared_ptr<void>& held) {
+  if (step == Step::factorize) held = std::make_shared<Share<T>>(runtime);
+  static_cast<Share<T>*>(held.get())->take(step);
 }
 
 #define TESSERA_INSTANTIATE(T) template struct SharedFactors<T>;

@@ -17,9 +17,9 @@ struct SharedFactors {
   static std::vector<std::vector<T>> invert(const Caller& caller, const Factors<T>& factors,
                                             const InversionRequest<T>& request);
   static FetchedNode<T> fetch(const Factors<T>& factors, Index32 node);
-};
 
-/// Another rank's part of one of those steps. A factorization makes its share, and the others use it.
-void follow_order(Runtime& runtime, const Team::Order& order, std::shared_ptr<void>& share);
+  /// Another rank's part of one of those steps. A factorization makes its share, and the others use it.
+  static void follow(Runtime& runtime, Team::Step step, std::shared_ptr<void>& held);
+};
 
 }  // namespace tessera::qr

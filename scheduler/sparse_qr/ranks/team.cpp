@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sparse_qr/ranks/shared_dense_qr.hpp"
 #include "sparse_qr/ranks/shared_factors.hpp"
 
 namespace tessera::qr {
@@ -48,6 +49,15 @@ Room pass_room(Runtime& runtime, int rank) {
   Room room{runtime.memory_left(), runtime.machine().memory_limit};
   detail::pass_values(runtime, rank, 0, [&](detail::Wire& wire) { wire(room); });
   return room;
+}
+
+void follow_order(Runtime& runtime, const Team::Order& order, std::shared_ptr<void>& share) {
+  const bool is_dense = order.step == Team::Step::take_columns || order.step == Team::Step::reflect;
+#define TESSERA_FOLLOW(T)               \
+  if (order.scalar == scalar_number<T>) \
+    (is_dense ? SharedDenseQR<T>::follow : SharedFactors<T>::follow)(runtime, order.step, share);
+  TESSERA_FOR_EACH_SCALAR(TESSERA_FOLLOW)
+#undef TESSERA_FOLLOW
 }
 
 }  // namespace

@@ -8,14 +8,29 @@
 
 namespace tessera::qr {
 
+template <class T>
+inline constexpr int scalar_number = (is_complex<T> ? 2 : 0) + (std::same_as<Real<T>, double> ? 1 : 0);
+
+/// Of a dense operand, the columns that the other ranks hold at once.
+inline constexpr Index columns_per_step = 48;
+
 /// The ranks as they work on one problem. The first analyses it, decides what is to be factorized or solved,
 /// and orders each step on the factors. In a step every rank runs its own part of one graph.
 class Team {
  public:
-  enum class Step : std::uint8_t { leave, tell_memory, factorize, traverse, invert, fetch };
+  enum class Step : std::uint8_t {
+    leave,
+    tell_memory,
+    factorize,
+    traverse,
+    invert,
+    fetch,
+    take_columns,
+    reflect
+  };
   struct Order {
     Step step = Step::leave;
-    /// Of the factors: the place of their type among the scalars, and their ticket.
+    /// Of the factors: the scalar_number of their type, and their ticket.
     int scalar = 0;
     Index ticket = 0;
   };

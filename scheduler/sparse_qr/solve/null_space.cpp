@@ -127,12 +127,11 @@ DenseMatrix<T> NullSpace<T>::fit(MatrixView<const T> X) {
     sparse_factors_->solve(Z);
     return Z;
   }
-  // DenseQR::solve would refuse columns that are nearly dependent, as null vectors often are.
   DenseMatrix<T> Z = copy_of<T>(X);
-  dense_factors_->multiply_q(Z, Operation::adjoint);
+  dense_factors_->multiply_by_adjoint_q(Z);
   Blas<T>(factorization_.caller().runtime)
-      .trsm(Side::left, Triangle::upper, Operation::none, Diagonal::stored, 1, dense_r_,
-            Z.view().block(0, 0, dense_r_.rows(), Z.cols()));
+      .trsm(Side::left, Triangle::upper, Operation::none, Diagonal::stored, 1, dense_factors_->r(),
+            Z.view().block(0, 0, std::ssize(columns_), Z.cols()));
   return Z;
 }
 
@@ -237,15 +236,17 @@ bool NullSpace<T>::factorize_short_basis() try {
 
 template <class T>
 bool NullSpace<T>::factorize_basis() try {
-  if (const Caller& caller = factorization_.caller(); suits_dense_basis()) {
-    caller.require_memory("the null space", 2.5 * sizeof(T) * factorization_.cols() * columns_.size());
-    DenseQR<T> factors(caller.runtime, dense_null_vectors<T>(factorization_, columns_, noise()),
-                       {.stop = caller.stop});
-    dense_r_ = factors.r();
+  if (suits_dense_basis()) {
+    const Index width = std::ssize(columns_);
+    SharedDenseQR<T> factors(factorization_.caller(), "the null space", factorization_.cols(), width,
+                             factorization_.sparse().factors().plan->ranks(), [&](Index first, Index count) {
+                               return dense_null_vectors<T>(
+                                   factorization_, std::span(columns_).subspan(first, count), noise());
+                             });
     Index pivots = 0;
-    while (pivots < dense_r_.cols() && dense_r_(pivots, pivots) != T(0)) ++pivots;
+    while (pivots < width && factors.r()(pivots, pivots) != T(0)) ++pivots;
     // Rounding can wipe a pivot out, and only sparse QR goes on from there.
-    if (pivots == dense_r_.cols()) {
+    if (pivots == width) {
       dense_factors_ = std::move(factors);
       return true;
     }

@@ -5,8 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include <tessera/dense_qr.hpp>
-
+#include "sparse_qr/ranks/shared_dense_qr.hpp"
 #include "sparse_qr/solve/null_vectors.hpp"
 
 namespace tessera::qr {
@@ -57,8 +56,7 @@ class NullSpace {
   /// The dead columns, but for those that are zero: nothing is coupled to them.
   std::vector<Index32> columns_;
   /// The factors of N are one of these.
-  std::optional<DenseQR<T>> dense_factors_;
-  DenseMatrix<T> dense_r_;
+  std::optional<SharedDenseQR<T>> dense_factors_;
   Analyses analyses_;
   std::unique_ptr<SplitFactorization<T>> sparse_factors_;
   /// If it needed other pivots: N with them, and their rows. Solves with R cannot give such vectors

@@ -35,6 +35,12 @@ class Wire {
     copy(const_cast<Items&>(items).data() + first, (end - first) * sizeof(items[0]));
   }
 
+  /// Plain values, for which the receiver has made room.
+  template <class T>
+  void entries(std::span<T> values) {
+    copy(values.data(), values.size_bytes());
+  }
+
  private:
   template <class T>
   void take(T& value) {
