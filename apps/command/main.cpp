@@ -23,7 +23,7 @@ int fail(int status, std::string message) {
 }
 
 int run(int argc, char** argv) {
-  if (!tessera::command::take_part(argc > 1 ? argv[1] : "")) return 0;
+  if (!tessera::command::take_part({argv + 1, argv + argc})) return 0;
   CLI::App app("Linear algebra on task graphs.", "tessera");
   app.set_version_flag("--version", "tessera " + tessera::version());
   app.require_subcommand(0, 1);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include <tessera/error.hpp>
@@ -10,10 +11,14 @@
 
 namespace tessera::command {
 
-bool take_part(std::string_view command) {
+bool take_part(std::span<char* const> arguments) {
   const Launch launch = Launch::of_process();
   if (launch.ranks == 1) return true;
-  if (std::set<std::string_view>{"bench", "check", "correlate", "info", "multiply", "solve"}.contains(
+  const std::string_view command = arguments.empty() ? "" : arguments.front();
+  const bool measures_network =
+      command == "calibrate" && std::ranges::count(arguments, std::string_view("--network")) > 0;
+  if (measures_network ||
+      std::set<std::string_view>{"bench", "check", "correlate", "info", "multiply", "solve"}.contains(
           command)) {
     if (launch.rank > 0 && std::freopen("/dev/null", "w", stdout) == nullptr)
       throw Error("cannot open /dev/null");

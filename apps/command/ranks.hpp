@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string_view>
+#include <span>
 
 #include <tessera/ranks.hpp>
 
@@ -11,7 +11,8 @@ inline bool is_first_rank() {
   return Launch::of_process().rank == 0;
 }
 
-/// Prepares a process that mpirun started for the command of that name. False if it has nothing to do.
-bool take_part(std::string_view command);
+/// Prepares a process that mpirun started for the command line after the program's name. False if it has
+/// nothing to do.
+bool take_part(std::span<char* const> arguments);
 
 }  // namespace tessera::command

@@ -116,6 +116,8 @@ const CodeletInfo& info_of(Overhead overhead) {
       describe("runtime.fresh_memory", {.per_byte = 1 / 15e9}),
       describe("runtime.upload", {.fixed = 1e-6, .per_byte = 1 / 12e9}, CostLaw{15e-6, 0, 1 / 10e9}),
       describe("runtime.download", {.fixed = 1e-6, .per_byte = 1 / 12e9}, CostLaw{15e-6, 0, 1 / 10e9}),
+      // A network of 40 Gbit/s.
+      describe("runtime.message", {.fixed = 30e-6, .per_byte = 1 / 5e9}),
   };
   return all[static_cast<std::size_t>(overhead)];
 }

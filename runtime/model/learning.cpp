@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include <tessera/detail/messages.hpp>
+
 #include "engine/engine.hpp"
 
 namespace tessera {
@@ -129,6 +131,24 @@ void time_transfers(Runtime& runtime, Learner& learner) {
   }
 }
 
+/// Of each of several that are on their way at once, as a graph's are.
+double seconds_per_message(Runtime& runtime, Index bytes, int receiver) {
+  constexpr Index messages = 16;
+  Vector<std::byte> data(runtime, messages * bytes, bytes);
+  // The receiver answers when it has all that was sent.
+  const auto meet = [&] {
+    runtime.wait(data);
+    detail::pass_values(runtime, receiver, 0, [](detail::Wire& /*wire*/) {});
+  };
+  meet();
+  return seconds_of([&] {
+           for (Index k = 0; k < messages; ++k)
+             detail::pass_tile(runtime, data.data_handles().subspan(k, 1), 0, receiver);
+           meet();
+         }) /
+         messages;
+}
+
 }  // namespace
 
 Profile::Costs measure_costs(Runtime& runtime, const std::function<void()>& workload,
@@ -144,6 +164,22 @@ Profile::Costs measure_overheads(Runtime& runtime) {
     time_waking(runtime, learner);
     time_fresh_memory(runtime, learner);
     time_transfers(runtime, learner);
+  }
+  return learner.fit({}, true);
+}
+
+Profile::Costs measure_network(Runtime& runtime) {
+  const int rank = runtime.rank(), last = runtime.ranks() - 1;
+  if (last == 0) throw InputError("measuring the network takes at least two ranks; start them with mpirun");
+  runtime.wait();
+  const OnThisRank alone;
+  Learner learner;
+  for (int round = 0; round < 7 && (rank == 0 || rank == last); ++round) {
+    for (Index bytes = 1 << 10; bytes <= 1 << 20; bytes *= 4) {
+      const double seconds = seconds_per_message(runtime, bytes, last);
+      if (rank == 0)
+        learner.add(info_of(Overhead::message), {}, {{.bytes = static_cast<double>(bytes)}, seconds});
+    }
   }
   return learner.fit({}, true);
 }

@@ -12,12 +12,13 @@ template <class T>
 TaskCosts TaskCosts::of(const Profile& profile, int workers) {
   const Codelets<T>& all = codelets<T>();
   const auto law = [&](const auto& codelet) { return profile.cost(codelet.info(), Work::of<T>(0)); };
-  TaskCosts costs{law(all.factorize_subtree),   law(all.activate_rows),
-                  law(all.assemble_rows),       law(all.factorize_panel),
-                  law(all.apply_reflectors),    law(all.pack_rows),
-                  law(all.traverse_fronts),     profile.cost(step_codelet().info(), {}),
-                  profile.cost(Overhead::task), profile.cost(Overhead::tile),
-                  profile.cost(Overhead::wake), profile.cost(Overhead::fresh_memory)};
+  TaskCosts costs{law(all.factorize_subtree),     law(all.activate_rows),
+                  law(all.assemble_rows),         law(all.factorize_panel),
+                  law(all.apply_reflectors),      law(all.pack_rows),
+                  law(all.traverse_fronts),       profile.cost(step_codelet().info(), {}),
+                  profile.cost(Overhead::task),   profile.cost(Overhead::tile),
+                  profile.cost(Overhead::wake),   profile.cost(Overhead::fresh_memory),
+                  profile.cost(Overhead::message)};
   costs.workers = workers;
   return costs;
 }

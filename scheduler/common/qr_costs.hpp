@@ -21,7 +21,7 @@ inline Index32 most_tiles_per_task(bool forced_tile) {
 /// The laws of QR's codelets in one scalar type, and of the runtime.
 struct TaskCosts {
   CostLaw subtree, activate, assemble, panel, update, pack, traverse, step;
-  CostLaw task, tile, wake, fresh_memory;
+  CostLaw task, tile, wake, fresh_memory, message;
   /// Calibration goes no further on a CPU.
   Index32 largest_tile = 1152;
   /// One thread submits for so many.
@@ -35,6 +35,10 @@ struct TaskCosts {
     // The laws are of empty tasks. Real ones leave the runtime's own data out of the cache.
     constexpr double when_cold = 2.5;
     return when_cold * (tasks * task({.counts = {tiles_each}}) + new_tiles * tile({}));
+  }
+  /// Of messages with that many bytes in all.
+  double messages(double count, double bytes) const {
+    return count * message.fixed + bytes * message.per_byte;
   }
 };
 

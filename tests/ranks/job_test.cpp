@@ -110,6 +110,27 @@ TEST_F(Job, OtherCommandsRunOnOneRankAndSaySo) {
   EXPECT_EQ(launch(2, "", "example_least_squares").status, 0);
 }
 
+TEST_F(Job, PlansGoByTheMeasuredNetwork) {
+  const Outcome measured = launch(3, "calibrate --network --profile laws.json --json");
+  ASSERT_EQ(measured.status, 0) << measured.err;
+  const auto report = nlohmann::json::parse(measured.out);
+  auto profile = nlohmann::json::parse(std::ifstream(folder / "laws.json"));
+  ASSERT_EQ(profile["costs"].size(), 1);
+  auto& cost = profile["costs"][0];
+  EXPECT_EQ(cost["codelet"], "runtime.message");
+  EXPECT_GT(report["seconds_per_byte"], 0);
+  EXPECT_EQ(cost["law"][2], report["seconds_per_byte"]);
+
+  ASSERT_EQ(launch(1, "generate grid3d 36 -o grid.mtx").status, 0);
+  for (const auto& [seconds_per_byte, ranks] : {std::pair(1e-11, 2), {1e-6, 1}}) {
+    cost["law"] = {1e-6, 0, seconds_per_byte};
+    write("laws.json", profile.dump());
+    const Outcome planned = launch(2, "solve grid.mtx --dry-run --threads 1 --profile laws.json --json");
+    EXPECT_EQ(nlohmann::json::parse(planned.out)["r_entries_by_rank"].size(), ranks) << planned.err;
+  }
+  expect_one_message(launch(1, "calibrate --network --profile laws.json"), 2, "at least two ranks");
+}
+
 TEST_F(Job, SolveAnswersAProblemThatIsTooSmallToShare) {
   const Outcome outcome = launch(2, "solve A.mtx b.txt -o x.mtx");
   ASSERT_EQ(outcome.status, 0) << outcome.err;

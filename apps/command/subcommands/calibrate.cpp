@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include <tessera/calibration.hpp>
+#include <tessera/learning.hpp>
 
 #include "commands.hpp"
 #include "files.hpp"
@@ -17,6 +18,7 @@ struct CalibrateArguments {
   RuntimeOptions runtime;
   CalibrationOptions calibration;
   std::optional<std::string> page;
+  bool network = false;
   bool json = false;
 };
 
@@ -38,14 +40,33 @@ std::string race_in_words(const Profile::Race& race) {
   return words;
 }
 
+void check_is_replaceable(const Profile& profile, const CalibrateArguments& arguments) {
+  if (!profile.problem().empty() && !arguments.calibration.overwrite)
+    throw InputError(profile.problem() + "; replace it with --overwrite, or give --profile another file");
+}
+
+void calibrate_network(const CalibrateArguments& arguments) {
+  Runtime runtime(arguments.runtime);
+  Profile profile = *runtime.profile();
+  check_is_replaceable(profile, arguments);
+  const Profile::Costs costs = measure_network(runtime);
+  if (runtime.rank() > 0) return;
+  profile.store_costs(costs, arguments.calibration.overwrite);
+  const CostLaw law = profile.cost(Overhead::message);
+  const std::string path = profile.path();
+  Report{{{"profile", path}, {"seconds_per_message", law.fixed}, {"seconds_per_byte", law.per_byte}},
+         {{"network", fmt::format("{:.0f} µs a message, and {:.3g} GB/s, from rank 0 to rank {}",
+                                  1e6 * law.fixed, 1e-9 / law.per_byte, runtime.ranks() - 1)},
+          {"profile", path}}}
+      .print(arguments.json, "");
+}
+
 void run_calibrate(const CalibrateArguments& arguments) {
   std::optional<Runtime> runtime(std::in_place, arguments.runtime);
   const std::shared_ptr<const Profile> before = runtime->profile();
   const std::string workers = runtime->machine().workers_in_words();
   const std::string path = before->path();
-  if (!before->problem().empty() && !arguments.calibration.overwrite) {
-    throw InputError(before->problem() + "; replace it with --overwrite, or give --profile another file");
-  }
+  check_is_replaceable(*before, arguments);
   const bool only_races = arguments.calibration.only == race_name;
   const bool races = (only_races || arguments.calibration.only.empty()) &&
                      (arguments.calibration.again || !before->races().contains(workers));
@@ -113,9 +134,12 @@ void add_calibrate(CLI::App& app) {
       ->type_name("FILE");
   calibrate.add_option("--report", arguments->page, "Plot the samples and the fitted curves, as HTML")
       ->type_name("FILE");
+  calibrate.add_flag("--network", arguments->network, "Under mpirun, time only the messages between ranks")
+      ->excludes("--full", "--only", "--report");
   add_machine_options(calibrate, arguments->runtime);
   calibrate.add_flag("--json", arguments->json, "Print the summary as JSON");
-  calibrate.callback([arguments] { run_calibrate(*arguments); });
+  calibrate.callback(
+      [arguments] { arguments->network ? calibrate_network(*arguments) : run_calibrate(*arguments); });
 }
 
 }  // namespace tessera::command

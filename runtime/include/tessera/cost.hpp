@@ -99,6 +99,8 @@ enum class Overhead : std::uint8_t {
   /// Copies from the host's memory to that of a kind of worker, and back.
   upload,
   download,
+  /// One of several tiles that a rank sends another.
+  message,
 };
 
 TESSERA_EXPORT const CodeletInfo& info_of(Overhead overhead);

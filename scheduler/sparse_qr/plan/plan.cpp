@@ -45,7 +45,9 @@ TiledSchedule fastest_schedule(const PlanRequest& request, std::span<const Work>
   const double alone = best.schedule.factorize_seconds;
   double to_beat = alone / gain_from_leaving;
   for (int ranks = request.ranks; ranks > 1 && alone / ranks < to_beat; ranks /= 2) {
-    if (alone / ranks + seconds_to_hand_out(request.analysis->fronts, ranks, sizeof(T)) >= to_beat) continue;
+    if (alone / ranks + seconds_to_hand_out(request.analysis->fronts, ranks, options.costs, sizeof(T)) >=
+        to_beat)
+      continue;
     TiledSchedule other = for_ranks<T>(request, work, options, ranks);
     if (other.schedule.factorize_seconds >= to_beat) continue;
     to_beat = other.schedule.factorize_seconds;

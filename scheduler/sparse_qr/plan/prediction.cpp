@@ -30,18 +30,20 @@ double largest_share(const TaskNode& node) {
 
 }  // namespace
 
-double seconds_to_hand_out(const Fronts& fronts, int ranks, std::size_t scalar_bytes) {
+double seconds_to_hand_out(const Fronts& fronts, int ranks, const TaskCosts& costs,
+                           std::size_t scalar_bytes) {
   // Each byte is also selected, packed and unpacked, into fresh memory.
-  constexpr double with_packing = 8;
+  constexpr double seconds_to_pack = 1.4e-9;
   const std::size_t bytes =
       (sizeof(Front) + sizeof(PlannedFront)) * fronts.fronts.size() +
       2 * sizeof(Index32) * (fronts.nonpivotal_columns.size() + fronts.row_order.size()) +
       (scalar_bytes + sizeof(Index32)) * fronts.entry_sources.size() +
       6 * scalar_bytes * fronts.column_order.size();
-  return message_seconds(10.0 * ranks, with_packing * static_cast<double>(bytes) * (1 - 1.0 / ranks));
+  const double sent = static_cast<double>(bytes) * (1 - 1.0 / ranks);
+  return costs.messages(10.0 * ranks, sent) + seconds_to_pack * sent;
 }
 
-Forecast forecast_of_share(const Schedule& schedule, const TaskNode& node, int workers,
+Forecast forecast_of_share(const Schedule& schedule, const TaskNode& node, const TaskCosts& costs,
                            std::size_t scalar_bytes) {
   if (node.group.count == 1) return node.cost;
   const auto [whole, in_bands] = entries_from_other_ranks(schedule, node);
@@ -56,8 +58,8 @@ Forecast forecast_of_share(const Schedule& schedule, const TaskNode& node, int w
     messages +=
         (node.made_reflector_entries / node.tiles_per_task + in_tiles) / std::pow(node.tiling.tile, 2);
   }
-  const double moving = message_seconds(messages, entries * static_cast<double>(scalar_bytes));
-  return {node.cost.work * largest_share(node) + workers * moving, node.cost.path + moving};
+  const double moving = costs.messages(messages, entries * static_cast<double>(scalar_bytes));
+  return {node.cost.work * largest_share(node) + costs.workers * moving, node.cost.path + moving};
 }
 
 Prediction predict(const Schedule& schedule, int workers,

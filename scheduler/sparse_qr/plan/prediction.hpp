@@ -8,16 +8,11 @@
 
 namespace tessera::qr {
 
-/// Calibration does not measure the network. This is the law of one of 40 Gbit/s.
-inline double message_seconds(double messages, double bytes) {
-  return 30e-6 * messages + bytes / 5e9;
-}
-
 /// For the first rank to give the others the plan and their rows, and to get their pivots.
-double seconds_to_hand_out(const Fronts& fronts, int ranks, std::size_t scalar_bytes);
+double seconds_to_hand_out(const Fronts& fronts, int ranks, const TaskCosts& costs, std::size_t scalar_bytes);
 
 /// What factorizing a node takes of its busiest rank, with the messages. More workers move those no faster.
-Forecast forecast_of_share(const Schedule& schedule, const TaskNode& node, int workers,
+Forecast forecast_of_share(const Schedule& schedule, const TaskNode& node, const TaskCosts& costs,
                            std::size_t scalar_bytes);
 
 struct Prediction {

@@ -320,7 +320,7 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
 
   const TaskCosts& costs = options.costs;
   const Prediction factorization = predict(schedule, options.workers, [&](const TaskNode& node) {
-    return forecast_of_share(schedule, node, options.workers, sizeof(T));
+    return forecast_of_share(schedule, node, costs, sizeof(T));
   });
   const double peak = std::ranges::max(schedule.ranks, {}, &RankLoad::peak_entries).peak_entries;
   schedule.factorize_seconds = costs.wake({}) +
@@ -336,14 +336,14 @@ Schedule make_schedule(const Fronts& fronts, std::span<const Work> work, std::sp
     const double seconds =
         costs.traverse(traversal_work<T>(node.through_r, Traversal::solve, 1)) + costs.overhead(1, 3, 1);
     const double blocks = node.block > 0 ? 1.0 * node.tiling.cols / node.block : 1;
-    const double messages = node.group.count > 1 ? message_seconds(2 * blocks, 0) : 0;
+    const double messages = node.group.count > 1 ? costs.messages(2 * blocks, 0) : 0;
     return Forecast{seconds / node.ranks().count + messages, seconds / blocks + messages};
   };
   schedule.solve_seconds = costs.wake({}) + predict(schedule, options.workers, solve_with).seconds;
   if (options.ranks > 1) {
     schedule.solve_seconds +=
-        message_seconds(4.0 * options.ranks, 2.0 * sizeof(T) * fronts.column_order.size());
-    schedule.factorize_seconds += seconds_to_hand_out(fronts, options.ranks, sizeof(T));
+        costs.messages(4.0 * options.ranks, 2.0 * sizeof(T) * fronts.column_order.size());
+    schedule.factorize_seconds += seconds_to_hand_out(fronts, options.ranks, costs, sizeof(T));
   }
   schedule.factorize_seconds += schedule.solve_seconds;
   return schedule;
