@@ -26,8 +26,12 @@ template <class T>
 SharedDenseQR<T>::SharedDenseQR(const Caller& caller, const char* job, Index rows, Index cols, int ranks,
                                 const Columns& columns)
     : runtime_(&caller.runtime), blocks_(cols, std::max(columns_per_step, divide_up(cols, ranks))) {
+  // One process has no messages to bound, and makes enough columns at once for all its workers.
+  const Index at_once =
+      columns_per_step * (ranks > 1 ? 1 : divide_up(caller.runtime.machine().planned_threads, 2));
   // A block is copied as it is factorized, and the columns on their way as they are sent and reflected.
-  const double bytes = sizeof(T) * rows * (2.5 * blocks_.extent(0) + 3.0 * std::min(columns_per_step, cols));
+  const double bytes =
+      sizeof(T) * rows * (2.5 * blocks_.extent(0) + (ranks > 1 ? 3 : 1) * std::min(at_once, cols));
   caller.require_memory(job, bytes + 1.0 * sizeof(T) * cols * cols);
   Team::require_memory(job, std::vector(blocks_.tiles(), static_cast<std::size_t>(bytes)));
   if (blocks_.tiles() > 1) ticket_ = Team::new_ticket();
@@ -35,8 +39,8 @@ SharedDenseQR<T>::SharedDenseQR(const Caller& caller, const char* job, Index row
   for (int rank = 0; rank < blocks_.tiles(); ++rank) {
     const Index start = blocks_.start(rank), width = blocks_.extent(rank);
     DenseMatrix<T> triangle;
-    for (Index first = start; first < start + width; first += columns_per_step) {
-      DenseMatrix<T> X = columns(first, std::min(columns_per_step, start + width - first));
+    for (Index first = start; first < start + width; first += at_once) {
+      DenseMatrix<T> X = columns(first, std::min(at_once, start + width - first));
       reflect(X, rank);
       copy_into<T>(X.view().block(0, 0, start, X.cols()), r_, 0, first);
       const MatrixView<const T> rest = X.view().block(start, 0, rows - start, X.cols());
