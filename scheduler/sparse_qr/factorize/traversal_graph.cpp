@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <limits>
 
 #include "common/views.hpp"
 #include "sparse_qr/factorize/roving_tile.hpp"
@@ -14,6 +15,7 @@ namespace {
 constexpr Index columns_per_group = 24;
 /// A traversal with fewer multiply-adds than this is over before the workers have woken.
 constexpr double brief_work = 1e5;
+constexpr int priority_of_shared_nodes = 1 << 20;
 
 }  // namespace
 
@@ -120,6 +122,8 @@ class TraversalGraph {
   TaskOptions options_for(Index32 s) const {
     TaskOptions options = options_.of_node(s);
     options.brief = is_brief_;
+    // Other ranks wait for the nodes above the subtrees.
+    options.priority = schedule_.nodes[s].group.count > 1 ? priority_of_shared_nodes : 0;
     // Narrow work does not repay moving factors to a GPU, and would round otherwise there.
     options.device = Device::cpu;
     return options;
@@ -229,7 +233,7 @@ class TraversalGraph {
                            goes_up(common_.traversal),
                            static_cast<Index32>(columns_)};
       TaskOptions options = options_for(s);
-      options.priority = -std::abs(i - j);
+      options.priority -= std::abs(i - j);
       runtime_.submit(options, codelets<T>().substitute_block, block, factors_.plan->structure(),
                       factors_.nodes[s].record,
                       factors_.nodes[s].bands(node.tiling.tile, block.first, block.end), all_here(source),
@@ -360,6 +364,8 @@ template <class T>
 void traverse_fronts(const Caller& caller, const Factors<T>& factors, TraversalRequest request,
                      MatrixView<const T> X, MatrixView<T> Y) {
   if (replay_if_repeated(caller, factors, request, X, Y)) return caller.check_stop();
+  // A rank works on one group while the blocks of another are elsewhere.
+  if (factors.plan->ranks() > 1) detail::let_run_ahead(std::numeric_limits<std::size_t>::max());
   std::deque<TraversalGraph<T>> running;
   for (Index first = 0; first < Y.cols(); first += columns_per_group) {
     if (static_cast<int>(running.size()) > caller.runtime.machine().planned_threads) {
